@@ -1,0 +1,211 @@
+"""`knowledge.toml`, with an environment override for each key, such as KNOWLEDGE_MEMORY__WRITES."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+
+FILE_NAME = "knowledge.toml"
+MAX_FILE_BYTES = 1_000_000
+READ_TOOLS = ("list_datasets", "get_schema", "sample_dataset", "execute_query", "memory_search")
+MEMORY_TOOLS = ("memory_write", "remember_preference", "memory_manage", "capture_insight", "recall_insight")
+TOOLS = (*READ_TOOLS, *MEMORY_TOOLS, "apply_knowledge")
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class StoreSettings(Section):
+    url: SecretStr | None = Field(None, description="Postgres with pgvector, as its owner. Left out: embedded.")
+    server_url: SecretStr | None = Field(None, description="The same database as the role of `sql/roles.sql`.")
+
+
+class MemorySettings(Section):
+    writes: bool = Field(False, description="Whether MCP records notes, queries and deliveries.")
+    share_unreviewed: bool = Field(False, description="Push other people's unreviewed text too.")
+    half_life_days: float = Field(90, gt=0, description="Days of activity in which an unused note loses half its worth.")
+
+
+class EmbeddingSettings(Section):
+    provider: Literal["builtin", "ollama", "none"] = Field("builtin", description="What turns text into vectors.")
+    model: str | None = Field(None, description="Left out: the provider's default.")
+    url: WebAddress = Field("http://127.0.0.1:11434", description="Where Ollama answers.")
+
+
+class RecallSettings(Section):
+    ambient_notes: int = Field(5, ge=0, le=100, description="Most notes pushed with one result.")
+    ambient_bytes: int = Field(2000, ge=0, description="Most bytes of their text.")
+    semantic_weight: float | None = Field(None, ge=0, le=1, description="Meaning's share of a search's score.")
+    expectations: Path | None = Field(None, description="A file of questions and the notes that they need.")
+
+
+class LearningSettings(Section):
+    min_sessions: int = Field(3, ge=2, description="Distinct sessions that make a pattern or a warning.")
+
+
+class QuerySettings(Section):
+    timeout_seconds: float = Field(30, gt=0, description="Time limit of an agent's query.")
+    check_timeout_seconds: float = Field(10, gt=0, description="Time limit of a note's `check_sql`.")
+    max_bytes: int = Field(1_000_000, ge=1000, description="Most bytes of rows in one result.")
+
+
+class ConnectionSettings(Section):
+    url: SecretStr = Field(description="A SQLAlchemy URL, or asterixdb://host:19002.")
+    personas: tuple[str, ...] | None = Field(None, description="Who may use it, besides admins. Left out: all.")
+    dbt: Path | None = Field(None, description="A dbt project, its `target` folder, or its manifest.")
+    datahub_platform: str | None = Field(None, description="Its platform in DataHub. Left out: the engine's name.")
+    datahub_prefix: str | None = Field(None, description="What DataHub puts before `schema.table`.")
+    datahub_env: str = Field("PROD", description="Its environment in DataHub.")
+
+
+class DataHubSettings(Section):
+    url: WebAddress | None = Field(None, description="DataHub's metadata service (GMS).")
+    token: SecretStr | None = Field(None, description="A DataHub access token.")
+
+
+class ServerSettings(Section):
+    host: str = Field("127.0.0.1", description="Where MCP over HTTP and the pages listen.")
+    port: Port = Field(8765, description="Their port.")
+    dagster_port: Port = Field(3000, description="The Dagster UI's port, always on loopback.")
+    public_url: WebAddress | None = Field(None, description="The address that clients use, behind a proxy.")
+    calls_per_minute: int = Field(60_000, ge=1, description="Most HTTP requests of one person to one server.")
+
+    @property
+    def url(self) -> str:
+        host = "127.0.0.1" if self.host in ("0.0.0.0", "::") else self.host
+        return (self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip("/")
+
+
+class OidcSettings(Section):
+    issuer: WebAddress = Field(description="The provider's issuer URL.")
+    audience: str = Field(description="The audience that tokens must name.")
+    persona_claim: str = Field("persona", description="The claim that gives the persona: a string or a list.")
+    personas: dict[str, str] = Field({}, description="Claim value to persona, first match first. Left out: as named.")
+    default_persona: str | None = Field(None, description="For a token that maps to none. Left out: refused.")
+
+
+class PersonaSettings(Section):
+    tools: tuple[str, ...] | None = Field(None, description="Left out: the built-in persona's, else an analyst's.")
+    connections: tuple[str, ...] | None = Field(None, description="Left out: all that admit this persona.")
+
+
+class DagsterSettings(Section):
+    broker_url: SecretStr | None = Field(None, description="A Celery broker. Set, steps run on Celery workers.")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="KNOWLEDGE_", env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
+    )
+
+    home: Path = Field(default_factory=lambda: default_home())
+    store: StoreSettings = StoreSettings()
+    memory: MemorySettings = MemorySettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    recall: RecallSettings = RecallSettings()
+    learning: LearningSettings = LearningSettings()
+    query: QuerySettings = QuerySettings()
+    connections: dict[str, ConnectionSettings] = {}
+    datahub: DataHubSettings = DataHubSettings()
+    server: ServerSettings = ServerSettings()
+    oidc: OidcSettings | None = None
+    personas: dict[str, PersonaSettings] = {}
+    dagster: DagsterSettings = DagsterSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @property
+    def persona_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(("viewer", "analyst", "admin", *self.personas)))
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for name, persona in self.personas.items():
+            _require(f"personas.{name}.tools", persona.tools, TOOLS)
+            _require(f"personas.{name}.connections", persona.connections, tuple(self.connections))
+            if name != "admin" and "apply_knowledge" in (persona.tools or ()):
+                raise ValueError(f"personas.{name}.tools: only the admin persona may have apply_knowledge")
+        if self.oidc:
+            default = (self.oidc.default_persona,) if self.oidc.default_persona else ()
+            _require("oidc.personas", (*self.oidc.personas.values(), *default), self.persona_names)
+        return self
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("KNOWLEDGE_HOME") or platformdirs.user_data_path("knowledge-pipeline"))
+
+
+def load_settings(home: Path | None = None) -> Settings:
+    home = (home or default_home()).expanduser().resolve()
+    file = home / FILE_NAME
+    try:
+        if file.exists() and file.stat().st_size > MAX_FILE_BYTES:
+            raise KnowledgeError(ErrorKind.TOO_LARGE, f"{file} is over {MAX_FILE_BYTES:,} bytes. Is it the right file?")
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
+        return Settings(**values).model_copy(update={"home": home})
+    except ValidationError as error:
+        problems = "; ".join(_explain(problem) for problem in error.errors())
+        raise KnowledgeError(ErrorKind.INVALID, f"{file}: {problems}") from None
+    except UnicodeDecodeError:
+        raise KnowledgeError(ErrorKind.INVALID, f"{file} is not UTF-8. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise KnowledgeError(ErrorKind.INVALID, f"{file} is not valid TOML: {error}. Mend that line.") from None
+    except (OSError, SettingsError) as error:
+        raise KnowledgeError(ErrorKind.INVALID, f"Cannot read the settings of {home}: {error}") from None
+
+
+def nearest(name: str, valid: tuple[str, ...]) -> str:
+    """A hint to follow a complaint about `name`."""
+    close = difflib.get_close_matches(name.lower(), valid, 1, 0)
+    return f"Did you mean `{close[0]}`?" if close else "None is defined."
+
+
+def _require(key: str, names: tuple[str, ...] | None, valid: tuple[str, ...]) -> None:
+    for name in names or ():
+        if name not in valid:
+            raise ValueError(f"{key}: unknown name `{name}`. {nearest(name, valid)}")
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    path = [str(part) for part in problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key `{'.'.join(path)}`. {nearest(path[-1], _keys_at(path[:-1]))}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"`{'.'.join(path)}`: {message}" if path else str(message)
+
+
+def _keys_at(path: list[str]) -> tuple[str, ...]:
+    model: Any = Settings
+    for part in path:
+        model = get_args(model)[1] if get_origin(model) is dict else model.model_fields[part].annotation
+        if type(None) in get_args(model):
+            model = get_args(model)[0]
+    return tuple(key for key in model.model_fields if key != "home")
