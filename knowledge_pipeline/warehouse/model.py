@@ -53,6 +53,8 @@ class Table:
     datatypes: tuple[Datatype, ...] = ()
     comment: str | None = None
     columnar: bool = False
+    partitioning: str | None = None  # such as "RANGE (day)"
+    partitions: tuple[str, ...] = ()  # their names: a partition is not listed as a table, but found as its parent
 
     @property
     def qualified_name(self) -> str:
@@ -71,7 +73,8 @@ class Inventory:
     def _by_name(self) -> dict[str, list[Table]]:
         named = defaultdict(list)
         for table in self.tables:
-            named[table.name.casefold()].append(table)
+            for name in (table.name, *table.partitions):
+                named[name.casefold()].append(table)
         return dict(named)
 
     def find(self, name: str, schema: str = "") -> Table | None:

@@ -1,0 +1,80 @@
+"""What all engines share: the guard in front of every query, and errors without passwords."""
+
+import re
+from abc import ABC, abstractmethod
+from pathlib import Path
+from urllib.parse import quote
+
+from sqlalchemy import URL
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse.cancel import Cancel
+from knowledge_pipeline.warehouse.guard import require_read
+from knowledge_pipeline.warehouse.model import Inventory, Limits, Rows, Table
+
+CONNECT_SECONDS = 5
+DISCOVERY_SECONDS = 300
+_SECRET_OPTION = re.compile("pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
+
+
+class Warehouse(ABC):
+    """A database that is only ever read. Safe to share between threads."""
+
+    engine: str
+    dialect: str
+    ground_rules: str
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        self.name = name
+        self._url = url
+        self._base = base
+
+    @abstractmethod
+    def discover(self) -> Inventory:
+        """Every table that the account may read."""
+
+    def query(self, sql: str, limits: Limits, cancel: Cancel | None = None) -> Rows:
+        return self._run(require_read(sql, self.dialect), limits, cancel)
+
+    def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
+        return self._run(f"SELECT * FROM {self._reference(table)} LIMIT {limits.rows + 1}", limits, cancel)
+
+    def close(self) -> None:  # noqa: B027
+        """Drops idle connections. A later call opens new ones."""
+
+    @abstractmethod
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        """Runs unchecked SQL in the engine's own read-only mode."""
+
+    def _reference(self, table: Table) -> str:
+        return ".".join(quoted(part) for part in (table.schema, table.name) if part)
+
+    def _existing_file(self) -> Path:
+        if self._url.host or self._url.database in (None, "", ":memory:"):
+            raise KnowledgeError(
+                ErrorKind.INVALID,
+                f"Connection `{self.name}` names no file. Write {self.engine}:///relative/path "
+                f"or {self.engine}:////absolute/path.",
+            )
+        file = self._base / Path(str(self._url.database).removeprefix("file:")).expanduser()
+        try:
+            if file.is_file():
+                return file.absolute()
+        except OSError as error:
+            raise self._unavailable(error) from None
+        raise self._unavailable(f"there is no file {file}")
+
+    def _unavailable(self, cause: object, remedy: str = "Check its URL, and that it is up.") -> KnowledgeError:
+        text = " ".join(self._without_secrets(str(cause) or type(cause).__name__).split())[:500].rstrip(".")
+        return KnowledgeError(ErrorKind.UNAVAILABLE, f"Cannot read connection `{self.name}`: {text}. {remedy}")
+
+    def _without_secrets(self, text: str) -> str:
+        options = self._url.normalized_query
+        secrets = [self._url.password, *(v for key in options if _SECRET_OPTION.search(key) for v in options[key])]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        return text
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,171 @@
+"""Postgres: every statement runs alone in a read-only transaction that is rolled back."""
+
+import math
+import os
+import socket
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.adapt import AdaptersMap
+from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
+from sqlalchemy import URL
+
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse
+from knowledge_pipeline.warehouse.engines.postgres_catalog import read_catalog
+from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows
+from knowledge_pipeline.warehouse.tokens import tokenize
+from knowledge_pipeline.warehouse.values import collect, load_json
+from knowledge_pipeline.warehouse.vocabulary import QUERY_VERBS
+
+_IDLE_CONNECTIONS = 8
+# Python's types would lose months, infinity and years BC, so these stay as Postgres prints them.
+_KEPT_AS_TEXT = (
+    *("interval", "date", "time", "timetz", "timestamp", "timestamptz"),
+    *(f"{kind}{multi}range" for kind in ("int4", "int8", "num", "date", "ts", "tstz") for multi in ("", "multi")),
+)
+# The closing SELECT takes a snapshot, after which the transaction cannot be made writable.
+_BEGIN = """
+    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL statement_timeout = {milliseconds};
+    SET LOCAL standard_conforming_strings = on;
+    SET LOCAL datestyle = ISO;
+    SET LOCAL intervalstyle = iso_8601;
+    SELECT
+"""
+
+
+class Postgres(Warehouse):
+    engine = "postgres"
+    dialect = "postgres"
+    ground_rules = (
+        'PostgreSQL, read-only, one statement a call. Double-quote names with capitals or spaces ("Order Items"), '
+        "and qualify tables outside the search path. Dividing integers drops the fraction. ILIKE ignores case."
+    )
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        super().__init__(name, url, base)
+        self._idle: deque[psycopg.Connection] = deque()
+
+    def discover(self) -> Inventory:
+        with self._transaction(DISCOVERY_SECONDS, None) as connection:
+            return read_catalog(connection)
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        with self._transaction(limits.seconds, cancel) as connection, connection.cursor() as cursor:
+            if not _is_query(sql):
+                lines = list(cursor.stream(sql))  # a plan or a setting
+                return collect(_names(cursor), lines, limits)
+            with connection.cursor("shape", scrollable=False) as declared:
+                columns = _names(declared.execute(sql))  # plans it, so errors speak of the caller's own text
+            with closing(cursor.stream(_bounded(sql, len(columns), limits))) as stream:
+                return collect(columns, (row[1:] if row[0] else None for row in stream), limits)
+
+    @contextmanager
+    def _transaction(self, seconds: float, cancel: Cancel | None) -> Iterator[psycopg.Connection]:
+        connection = self._begin(seconds, cancel)
+        try:
+            with Watch(lambda: _stop(connection), seconds, cancel):
+                try:
+                    yield connection
+                finally:
+                    if not connection.closed:
+                        connection.execute("ROLLBACK")
+        except psycopg.Error as error:
+            raise self._explain(error, connection) from None
+        except BaseException:
+            connection.close()
+            raise
+        finally:
+            if not connection.closed and len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    def _begin(self, seconds: float, cancel: Cancel | None) -> psycopg.Connection:
+        # The server's own limit is for when this process dies first.
+        begin = _BEGIN.format(milliseconds=min(math.ceil(seconds * 1000) + 1000, 2**31 - 1))
+        with suppress(IndexError, KnowledgeError):
+            return self._start(self._idle.pop(), begin, min(seconds, CONNECT_SECONDS), cancel)
+        return self._start(self._connect(seconds), begin, seconds, cancel)
+
+    def _start(
+        self, connection: psycopg.Connection, begin: str, seconds: float, cancel: Cancel | None
+    ) -> psycopg.Connection:
+        try:
+            with Watch(lambda: _hang_up(connection), seconds, cancel):
+                connection.execute(begin)
+        except (psycopg.Error, KnowledgeError) as error:
+            connection.close()
+            raise error if isinstance(error, KnowledgeError) else self._unavailable(error) from None
+        return connection
+
+    def _connect(self, seconds: float) -> psycopg.Connection:
+        options: dict[str, Any] = {
+            "connect_timeout": math.ceil(min(seconds, CONNECT_SECONDS)),
+            "application_name": "knowledge-pipeline",
+            **self._url.translate_connect_args(username="user", database="dbname"),
+            **{key: ",".join(values) for key, values in self._url.normalized_query.items()},
+            "client_encoding": "utf8",
+        }
+        try:
+            conninfo = psycopg.conninfo.make_conninfo(**options)
+            return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None, context=_adapters())
+        except (psycopg.Error, UnicodeError) as error:
+            raise self._unavailable(error) from None
+
+    def _explain(self, error: psycopg.Error, connection: psycopg.Connection) -> KnowledgeError:
+        if connection.closed:
+            return self._unavailable(error, "The connection dropped; try again.")
+        message, hint = error.diag.message_primary or str(error), error.diag.message_hint
+        return QueryError(f"{message}\nHINT: {hint}" if hint else message)
+
+
+def _adapters() -> AdaptersMap:
+    adapters = AdaptersMap(psycopg.adapters)
+    for name in _KEPT_AS_TEXT:
+        adapters.register_loader(name, TextLoader)
+    set_json_loads(load_json, adapters)
+    return adapters
+
+
+def _is_query(sql: str) -> bool:
+    return any(token.text.upper() in {"(", *QUERY_VERBS} for token in (tokenize(sql, "postgres") or ())[:1])
+
+
+def _names(cursor: psycopg.Cursor) -> list[str]:
+    return [column.name for column in cursor.description or ()]
+
+
+def _bounded(sql: str, width: int, limits: Limits) -> str:
+    """libpq buffers a whole row, so the server must hold back one that is too large. The first column says if it fits."""
+    names = [f"c{number}" for number in range(width)]
+    shown = "".join(f", CASE WHEN fits THEN {name} END" for name in names)
+    aliases = f"({', '.join(names)})" if names else ""
+    # A row's text doubles its quotes, so only twice the limit is sure to be too much.
+    measured = f"SELECT *, octet_length(result::text) <= {2 * limits.bytes} AS fits FROM ({sql}\n) AS result{aliases}"
+    return f"SELECT fits{shown} FROM ({measured} LIMIT {limits.rows + 1}) AS measured"
+
+
+def _stop(connection: psycopg.Connection) -> None:
+    try:
+        connection.cancel_safe(timeout=2)
+    except psycopg.Error:
+        _hang_up(connection)
+
+
+def _hang_up(connection: psycopg.Connection) -> None:
+    """Wakes the thread that waits on a server that no longer answers."""
+    with socket.socket(fileno=os.dup(connection.fileno())) as line:
+        line.shutdown(socket.SHUT_RDWR)

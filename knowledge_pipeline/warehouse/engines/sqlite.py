@@ -1,0 +1,163 @@
+"""SQLite: the file is opened read-only, behind an authorizer that admits only reads."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse import vocabulary
+from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
+from knowledge_pipeline.warehouse.model import Column, ForeignKey, Index, Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.values import collect
+
+_MAX_VALUE_BYTES = 32 * 2**20
+_MAX_HEAP_BYTES = 256 * 2**20
+_IDLE_CONNECTIONS = 4
+_DENIED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT)
+_UNREADABLE = ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_READONLY_")
+_TABLES = (
+    r"SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+)
+
+
+class SQLite(Warehouse):
+    engine = "sqlite"
+    dialect = "sqlite"
+    ground_rules = (
+        "SQLite, read-only, one statement a call. Quote strings with ' and names with \". Dates are text or numbers: "
+        "use date() and strftime(). Dividing integers drops the fraction. LIKE ignores case; = does not."
+    )
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        super().__init__(name, url, base)
+        self._idle: deque[tuple[object, sqlite3.Connection]] = deque()
+
+    def discover(self) -> Inventory:
+        with self._session(DISCOVERY_SECONDS, None) as connection:
+            listed = sorted(connection.execute(_TABLES))
+            tables = {name.casefold(): _describe(connection, name, kind) for name, kind in listed}
+            return Inventory(
+                tuple(
+                    replace(table, foreign_keys=_foreign_keys(connection, table, tables)) for table in tables.values()
+                )
+            )
+
+    def close(self) -> None:
+        while idle := self._take_idle():
+            idle[1].close()
+
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        with self._session(limits.seconds, cancel) as connection, closing(connection.execute(sql)) as cursor:
+            return collect([column[0] for column in cursor.description or ()], cursor, limits)
+
+    @contextmanager
+    def _session(self, seconds: float, cancel: Cancel | None) -> Iterator[sqlite3.Connection]:
+        file = self._existing_file()
+        status = file.stat()
+        version = (status.st_ino, status.st_mtime_ns, status.st_size)
+        connection, reusable = None, False
+        try:
+            connection = self._reuse(version) or _connect(file)
+            with Watch(connection.interrupt, seconds, cancel):
+                yield connection
+            # An idle connection holds no lock, except in WAL mode.
+            reusable = len(self._idle) < _IDLE_CONNECTIONS and not Path(f"{file.resolve()}-wal").exists()
+        except (sqlite3.Error, MemoryError) as error:
+            raise self._explain(error) from None
+        finally:
+            if connection and reusable:
+                self._idle.append((version, connection))
+            elif connection:
+                connection.close()
+
+    def _reuse(self, version: object) -> sqlite3.Connection | None:
+        while idle := self._take_idle():
+            if idle[0] == version:
+                return idle[1]
+            idle[1].close()
+        return None
+
+    def _take_idle(self) -> tuple[object, sqlite3.Connection] | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _explain(self, error: Exception) -> KnowledgeError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code == "SQLITE_TOOBIG" or isinstance(error, MemoryError):
+            return KnowledgeError(ErrorKind.TOO_LARGE, "A value or row is too large to read. Leave that column out.")
+        if code.startswith(_UNREADABLE):
+            return self._unavailable(error, "Check the file, or try again once its owner has finished writing.")
+        return QueryError(str(error))
+
+
+def _connect(file: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{file.as_uri()}?mode=ro", uri=True, timeout=CONNECT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.execute("PRAGMA query_only = ON")
+    connection.execute(f"PRAGMA hard_heap_limit = {_MAX_HEAP_BYTES}")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+    connection.set_authorizer(_authorize)
+    return connection
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+    """Denies what read-only mode lets through. VACUUM INTO attaches its target, so it stops here too."""
+    if action == sqlite3.SQLITE_PRAGMA:
+        allowed = vocabulary.is_reading_pragma(first or "", has_argument=second is not None)
+    elif action == sqlite3.SQLITE_FUNCTION:
+        allowed = not vocabulary.unsafe_functions("sqlite").fullmatch(second or "")
+    else:
+        allowed = action not in _DENIED
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _describe(connection: sqlite3.Connection, name: str, kind: str) -> Table:
+    try:
+        fields = connection.execute(f"PRAGMA table_xinfo({quoted(name)})").fetchall()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_ERROR":
+            raise
+        return Table("", name, kind=kind)  # a view of a dropped table, or a virtual table without its module
+    key = tuple(field[1] for field in sorted(fields, key=itemgetter(5)) if field[5])
+    columns = tuple(
+        Column(column, declared, nullable=not (required or in_key))
+        for _, column, declared, required, _, in_key, hidden in fields
+        if hidden != 1
+    )
+    indexes = tuple(
+        Index(index, _indexed_columns(connection, index), bool(unique))
+        for _, index, unique, origin, _ in sorted(
+            connection.execute(f"PRAGMA index_list({quoted(name)})"), key=itemgetter(1)
+        )
+        if origin != "pk"
+    )
+    return Table("", name, columns, kind, key, indexes=indexes)
+
+
+def _indexed_columns(connection: sqlite3.Connection, index: str) -> tuple[str, ...]:
+    return tuple(part[2] or "(expression)" for part in connection.execute(f"PRAGMA index_info({quoted(index)})"))
+
+
+def _foreign_keys(connection: sqlite3.Connection, table: Table, tables: dict[str, Table]) -> tuple[ForeignKey, ...]:
+    """SQLite keeps a key as it was typed: in any letter case, and with no columns if it means the primary key."""
+    keys = []
+    for _, group in groupby(connection.execute(f"PRAGMA foreign_key_list({quoted(table.name)})"), itemgetter(0)):
+        parts = list(group)
+        target = tables.get(parts[0][2].casefold(), Table("", parts[0][2]))
+        spelling = {column.name.casefold(): column.name for column in target.columns}
+        references = tuple(spelling.get(part[4].casefold(), part[4]) for part in parts if part[4]) or target.primary_key
+        if len(references) == len(parts):
+            keys.append(ForeignKey(tuple(part[3] for part in parts), "", target.name, references))
+    return tuple(reversed(keys))

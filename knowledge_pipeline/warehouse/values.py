@@ -1,0 +1,76 @@
+"""Turns a driver's rows into JSON values that mean the same, within the limits of a result."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse.model import Limits, Rows
+
+_LARGEST_SAFE_INTEGER = 2**53 - 1  # past it, a JavaScript client rounds
+_MAX_DEPTH = 64
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def collect(columns: Sequence[str], rows: Iterable[Sequence[Any] | None], limits: Limits) -> Rows:
+    """Reads at most one row past the limits. Rows are whole or absent; None stands for one too large to fetch."""
+    kept: list[list[Any]] = []
+    room = limits.bytes
+    for row in rows:
+        if row is None or len(kept) == limits.rows or _plainly_over(row, room):
+            return Rows(list(columns), kept, truncated=True)
+        values = [to_json(value) for value in row]
+        room -= len(_encode(values).encode()) + 1
+        if room < 0:
+            return Rows(list(columns), kept, truncated=True)
+        kept.append(values)
+    return Rows(list(columns), kept, truncated=False)
+
+
+def to_json(value: Any, depth: int = 0) -> Any:
+    """What JSON cannot hold exactly becomes text."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, int):
+        return value if abs(value) <= _LARGEST_SAFE_INTEGER else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else _encode(value)
+    if isinstance(value, Decimal):
+        whole = value.as_tuple().exponent == 0 and value.copy_abs() <= _LARGEST_SAFE_INTEGER
+        return int(value) if whole else format(value, "f")
+    if isinstance(value, bytes | bytearray | memoryview):
+        return f"\\x{value.hex()}"
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if depth > _MAX_DEPTH:
+        raise too_deep()
+    if isinstance(value, Mapping):
+        return {str(to_json(key)): to_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item, depth + 1) for item in value]
+    return str(value)
+
+
+def load_json(text: str | bytes) -> Any:
+    """A JSON document, with every digit of its numbers."""
+    try:
+        return json.loads(text, parse_float=_fraction, parse_int=lambda digits: to_json(Decimal(digits)))
+    except RecursionError:
+        raise too_deep() from None
+
+
+def too_deep() -> KnowledgeError:
+    return KnowledgeError(ErrorKind.TOO_LARGE, f"A value is nested over {_MAX_DEPTH} deep. Select it as text.")
+
+
+def _fraction(digits: str) -> float | str:
+    number = float(digits)
+    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(digits) else digits
+
+
+def _plainly_over(row: Sequence[Any], room: int) -> bool:
+    """Spares a huge value the copies that converting it would make."""
+    return sum(len(value) for value in row if isinstance(value, str | bytes | list)) > room
