@@ -42,7 +42,9 @@ class StoreSettings(Section):
 class MemorySettings(Section):
     writes: bool = Field(False, description="Whether MCP records notes, queries and deliveries.")
     share_unreviewed: bool = Field(False, description="Push other people's unreviewed text too.")
-    half_life_days: float = Field(90, gt=0, description="Days of activity in which an unused note loses half its worth.")
+    half_life_days: float = Field(
+        90, gt=0, description="Days of activity in which an unused note loses half its worth."
+    )
 
 
 class EmbeddingSettings(Section):
@@ -59,7 +61,7 @@ class RecallSettings(Section):
 
 
 class LearningSettings(Section):
-    min_sessions: int = Field(3, ge=2, description="Distinct sessions that make a pattern or a warning.")
+    min_sessions: int = Field(3, ge=2, le=50, description="Distinct sessions that make a pattern or a warning.")
 
 
 class QuerySettings(Section):

@@ -1,0 +1,3 @@
+from knowledge_pipeline.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""What a caller does: write, query, review."""

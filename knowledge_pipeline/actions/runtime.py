@@ -1,0 +1,39 @@
+"""Everything that one home's actions work with."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.catalog.directory import Directory
+from knowledge_pipeline.memory.callers import Caller, identify
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Role, Store
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.embedding.providers import Embedder
+
+
+class Runtime:
+    """Cheap to make, since each part connects on first use, and safe to share among threads."""
+
+    def __init__(
+        self, settings: Settings, role: Role = Role.OWNER, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    ) -> None:
+        self.settings = settings
+        self.now = clock
+        self.store = Store(settings, role)
+        self.directory = Directory(settings, self.store)
+
+    @cached_property
+    def embedder(self) -> "Embedder | None":
+        from knowledge_pipeline.embedding.providers import open_embedder
+
+        return open_embedder(self.settings.embedding)
+
+    def caller(self, user: str, persona: str) -> Caller:
+        return identify(self.settings, user, persona)
+
+    def close(self) -> None:
+        self.directory.close()
+        self.store.close()

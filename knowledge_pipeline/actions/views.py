@@ -1,0 +1,53 @@
+"""The shapes in which actions answer, the same on every door."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, Status, Trust
+
+Id = Annotated[int, PlainSerializer(str, when_used="json")]
+
+
+def optional() -> Any:
+    """A field that is left out of a reply while it is None."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class NoteView(View):
+    id: Id
+    kind: Kind
+    text: str
+    subjects: tuple[str, ...]
+    status: Status
+    trust: Trust
+    author: str
+    created_at: datetime
+    reviewed: bool
+    category: Category | None = optional()
+    confidence: Confidence | None = optional()
+    required_filter: str | None = optional()
+    stale_reason: str | None = optional()
+
+    @classmethod
+    def of(cls, note: Note) -> Self:
+        return cls(
+            id=note.id,
+            kind=note.kind,
+            text=note.text,
+            subjects=note.subjects,
+            status=note.status,
+            trust=note.trust,
+            author=note.owner,
+            created_at=note.created_at,
+            reviewed=note.reviewed,
+            category=note.category,
+            confidence=note.confidence,
+            required_filter=note.required_filter,
+            stale_reason=note.stale_reason,
+        )

@@ -1,0 +1,1 @@
+"""What notes are about: entities, their names, and what dbt and DataHub say of them."""

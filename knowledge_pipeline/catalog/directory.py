@@ -1,0 +1,125 @@
+"""The configured warehouses, and what each holds."""
+
+import threading
+import time
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog import entities
+from knowledge_pipeline.catalog.names import find_subject, unknown_subject
+from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.warehouse.engines import Warehouse, open_warehouse
+from knowledge_pipeline.warehouse.model import Inventory
+
+QUICK_READ_SECONDS = 0.5
+
+
+@dataclass
+class _Entry:
+    warehouse: Warehouse | None = None
+    cached: tuple[str, Inventory] | None = None
+    reading: threading.Lock = field(default_factory=threading.Lock)
+    rest_until: float = 0
+    failure: KnowledgeError | None = None
+
+
+class Directory:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._store = store
+        self._entries = {name: _Entry() for name in settings.connections}
+
+    def warehouse(self, connection: str) -> Warehouse:
+        entry = self._entries[connection]
+        if entry.warehouse is None:
+            url = self._settings.connections[connection].url.get_secret_value()
+            entry.warehouse = open_warehouse(connection, url, self._settings.home)
+        return entry.warehouse
+
+    def stored(self, db: Connection, connection: str, fingerprint: str | None = None) -> Inventory | None:
+        """The inventory as last read by any process; None if it never was."""
+        fingerprint = fingerprint or entities.stored_fingerprint(db, connection)
+        if fingerprint is None:
+            return None
+        entry = self._entries[connection]
+        if entry.cached is None or entry.cached[0] != fingerprint:
+            entry.cached = fingerprint, entities.load_inventory(db, connection)
+        return entry.cached[1]
+
+    def inventory(self, connection: str, *, fresh: bool = False) -> Inventory:
+        """The warehouse is asked if `fresh`, or if it never was."""
+        if not fresh:
+            with self._store.reading() as db:
+                if stored := self.stored(db, connection):
+                    return stored
+        self.read(connection)
+        with self._store.reading() as db:
+            return self.stored(db, connection) or Inventory()
+
+    def read(self, connection: str) -> None:
+        """Ask the warehouse and store what it says. One that was slow to answer is left alone for a while."""
+        entry = self._entries[connection]
+        with entry.reading:
+            if time.monotonic() >= entry.rest_until:
+                started, entry.failure = time.monotonic(), None
+                try:
+                    inventory = self.warehouse(connection).discover()
+                except KnowledgeError as error:
+                    entry.failure = error
+                took = time.monotonic() - started
+                if entry.failure is None:
+                    with self._store.transaction() as db:
+                        entities.store_inventory(db, connection, inventory, datetime.now(UTC))
+                entry.rest_until = time.monotonic() + min(5 * took, 30) if took > QUICK_READ_SECONDS else 0
+            if entry.failure:
+                raise KnowledgeError(entry.failure.kind, entry.failure.message)
+
+    def read_all(self, connections: Collection[str]) -> dict[str, KnowledgeError]:
+        """Side by side, so that a dead warehouse holds up no other. Returns the failures."""
+        with ThreadPoolExecutor(8) as pool:
+            reads = {connection: pool.submit(self.read, connection) for connection in connections}
+        failures = {}
+        for connection, read in reads.items():
+            try:
+                read.result()
+            except KnowledgeError as error:
+                failures[connection] = error
+        return failures
+
+    def resolve(
+        self,
+        name: str,
+        connections: Collection[str],
+        kinds: Collection[SubjectKind] = tuple(SubjectKind),
+        *,
+        dropped: bool = False,
+    ) -> Subject:
+        """The one subject of that name within `connections`, asking the warehouses once before giving up."""
+        with self._store.reading() as db:
+            # A warehouse that was never read might hold the name too.
+            unread = [found for found in entities.never_read(db, connections) if not self._entries[found].failure]
+            if not unread and (subject := find_subject(db, name, connections, kinds, dropped=dropped)):
+                return subject
+        failures = self.read_all(connections)
+        with self._store.reading() as db:
+            if subject := find_subject(db, name, connections, kinds, dropped=dropped):
+                return subject
+            unknown = unknown_subject(db, name, connections, kinds)
+        if not failures:
+            raise unknown
+        causes = " ".join(error.message for error in failures.values())
+        if len(failures) == len(connections):
+            raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Could not check whether `{name}` exists. {causes}")
+        raise KnowledgeError(unknown.kind, f"{unknown.message} Not every warehouse could be asked: {causes}")
+
+    def close(self) -> None:
+        for entry in self._entries.values():
+            if entry.warehouse:
+                entry.warehouse.close()

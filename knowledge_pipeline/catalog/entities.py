@@ -1,0 +1,101 @@
+"""The stored copy of each warehouse's inventory."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.subjects import (
+    Subject,
+    SubjectKind,
+    connection_subject,
+    datatype_subject,
+    index_subject,
+    schema_subject,
+    table_subject,
+)
+from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.warehouse.model import Inventory, Table
+
+QUERIES = named_queries("catalog")
+_TABLE = TypeAdapter(Table)
+_TABLES = TypeAdapter(tuple[Table, ...])
+
+
+@dataclass(frozen=True)
+class EntityChanges:
+    written: int = 0
+    dropped: int = 0
+
+
+def fingerprint(inventory: Inventory) -> str:
+    """Changes when, and only when, the inventory does."""
+    tables = tuple(sorted(inventory.tables, key=lambda table: (table.schema, table.name)))
+    rest = json.dumps([inventory.search_path, inventory.unread]).encode()
+    return hashlib.sha256(_TABLES.dump_json(tables) + rest).hexdigest()[:24]
+
+
+def stored_fingerprint(db: Connection, connection: str) -> str | None:
+    found: str | None = db.scalar(QUERIES["fingerprint"], {"connection": connection})
+    return found
+
+
+def never_read(db: Connection, connections: Collection[str]) -> list[str]:
+    return list(db.scalars(QUERIES["never_read"], {"connections": list(connections)}))
+
+
+def store_inventory(
+    db: Connection, connection: str, inventory: Inventory, now: datetime, *, rebuild: bool = False
+) -> EntityChanges:
+    """Make the entities match a successful read. What is gone is marked, and comes back if it does."""
+    digest = fingerprint(inventory)
+    if not rebuild and stored_fingerprint(db, connection) == digest:
+        return EntityChanges()
+    scope = {"connection": connection, "now": now}
+    # First, as its row lock makes two readers of one connection take turns.
+    db.execute(QUERIES["record_read"], {**scope, "fingerprint": digest, "search_path": list(inventory.search_path)})
+    rows = {row["id"]: row for row in _rows(connection, inventory)}
+    written = db.execute(QUERIES["upsert_entities"], {**scope, "rows": json.dumps(list(rows.values()))}).rowcount
+    dropped = db.execute(QUERIES["mark_dropped"], {**scope, "ids": list(rows), "unread": list(inventory.unread)})
+    return EntityChanges(written, dropped.rowcount)
+
+
+def load_inventory(db: Connection, connection: str) -> Inventory:
+    stored = db.execute(QUERIES["inventory"], {"connection": connection}).one()
+    return Inventory(_TABLES.validate_json(stored.tables or "[]"), tuple(stored.search_path or ()))
+
+
+def subjects_by_id(db: Connection, ids: Collection[int]) -> dict[int, Subject]:
+    """Dropped ones too."""
+    return {row.id: Subject.from_row(row) for row in db.execute(QUERIES["entities_by_id"], {"ids": list(ids)})}
+
+
+def _rows(connection: str, inventory: Inventory) -> Iterator[dict[str, object]]:
+    yield _row(connection_subject(connection))
+    for schema in {table.schema for table in inventory.tables} - {""}:
+        yield _row(schema_subject(connection, schema))
+    for table in inventory.tables:
+        yield _row(table_subject(connection, table)) | {"details": _TABLE.dump_python(table, mode="json")}
+        for column in table.columns:
+            subject = Subject(connection, SubjectKind.COLUMN, table.schema, table.name, column.name, column.type)
+            yield _row(subject) | {"sampled": column.sampled}
+        yield from (_row(index_subject(connection, table, index.name)) for index in table.indexes)
+        yield from (_row(datatype_subject(connection, datatype)) for datatype in table.datatypes)
+
+
+def _row(subject: Subject) -> dict[str, object]:
+    return {
+        "id": subject.id,
+        "kind": subject.kind,
+        "schema_name": subject.schema,
+        "table_name": subject.table,
+        "name": subject.name,
+        "full_name": subject.full_name,
+        "name_key": subject.name.casefold(),
+        "table_id": subject.table_id,
+        "type": subject.type,
+    }

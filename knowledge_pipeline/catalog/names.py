@@ -1,0 +1,98 @@
+"""Find the subject that a name means."""
+
+from collections.abc import Callable, Collection
+
+from rapidfuzz import process
+from rapidfuzz.distance import JaroWinkler
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.catalog.urns import Urn, parse_urn
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("catalog")
+MAX_NAME_LENGTH = 1000
+SHOWN_CANDIDATES = 8
+
+
+def find_subject(
+    db: Connection,
+    name: str,
+    connections: Collection[str],
+    kinds: Collection[SubjectKind] = tuple(SubjectKind),
+    *,
+    dropped: bool = False,
+) -> Subject | None:
+    """None if nothing has that name; an error if several things do."""
+    if len(name) > MAX_NAME_LENGTH:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"A subject's name has at most {MAX_NAME_LENGTH:,} characters.")
+    scope = {"connections": list(connections), "kinds": [kind.value for kind in kinds], "dropped": dropped}
+    urn = parse_urn(name.strip())
+    matches = _by_urn(db, urn, scope) if urn else _by_name(db, name, scope) or _by_name(db, name.strip(), scope)
+    if len(matches) > 1:
+        names = sorted(match.full_name for match in matches)
+        more = f" and {len(names) - SHOWN_CANDIDATES} more" if len(names) > SHOWN_CANDIDATES else ""
+        listed = ", ".join(names[:SHOWN_CANDIDATES])
+        raise KnowledgeError(ErrorKind.AMBIGUOUS, f"`{name}` could be {listed}{more}. Use one of these full names.")
+    return matches[0] if matches else None
+
+
+def unknown_subject(
+    db: Connection, name: str, connections: Collection[str], kinds: Collection[SubjectKind]
+) -> KnowledgeError:
+    """The error for a name that nothing has, with the closest that something has."""
+    scope = {"connections": list(connections), "kinds": [kind.value for kind in kinds]}
+    known = db.scalars(QUERIES["full_names"], scope).all()
+    urn = parse_urn(name)
+    wanted = (".".join(filter(None, (urn.name, urn.column))) if urn else name).casefold()
+    depth = wanted.count(".") + 1
+    tails = {full: ".".join(full.casefold().split(".")[-depth:]) for full in known}
+    close = [full for _, _, full in process.extract(wanted, tails, scorer=JaroWinkler.similarity, limit=5)]
+    hint = f"The closest are {', '.join(close)}." if close else "The catalog is empty."
+    return KnowledgeError(ErrorKind.NOT_FOUND, f"Nothing is named `{name}`. {hint} `list_datasets` shows every table.")
+
+
+def _by_name(db: Connection, name: str, scope: dict[str, object]) -> list[Subject]:
+    key = name.casefold()
+    rows = db.execute(QUERIES["entities_named"], {**scope, "keys": _suffixes(key)})
+    found = [(Subject.from_row(row), row.dropped_at is None) for row in rows]
+    named = [(subject, live) for subject, live in found if key in map(str.casefold, _spellings(subject))]
+    matches = [subject for subject, live in named if live] or [subject for subject, _ in named]
+    order = list(SubjectKind)
+    tie_breaks: tuple[Callable[[Subject], int], ...] = (
+        lambda subject: "." in name and subject.full_name.casefold() != key,
+        lambda subject: order.index(subject.kind),
+        lambda subject: name not in _spellings(subject),
+    )
+    for distance in tie_breaks:
+        least = min(map(distance, matches), default=0)
+        matches = [subject for subject in matches if distance(subject) == least]
+    return matches
+
+
+def _by_urn(db: Connection, urn: Urn, scope: dict[str, object]) -> list[Subject]:
+    mapped = db.execute(QUERIES["tables_with_urn"], {**scope, "urn": urn.dataset})
+    # A dataset that DataHub has not been read for: its name may start with a database that ours leave out.
+    names = [row.full_name for row in mapped] or _suffixes(urn.name)
+    for name in names:
+        if matches := _by_name(db, f"{name}.{urn.column}" if urn.column else name, scope):
+            wanted = SubjectKind.COLUMN if urn.column else SubjectKind.TABLE
+            return [match for match in matches if match.kind is wanted]
+    return []
+
+
+def _spellings(subject: Subject) -> set[str]:
+    local = f"{subject.table}.{subject.name}" if subject.table else subject.name
+    if subject.kind is SubjectKind.CONNECTION:
+        return {local}
+    if subject.kind is SubjectKind.SCHEMA:
+        return {prefix + tail for tail in _suffixes(local) for prefix in ("", f"{subject.connection}.")}
+    schemas = _suffixes(subject.schema or "main")  # SQLite's name for its one schema
+    qualifiers = (subject.connection, *schemas, *(f"{subject.connection}.{schema}" for schema in schemas))
+    return {subject.name, local, *(f"{qualifier}.{local}" for qualifier in qualifiers)}
+
+
+def _suffixes(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,77 @@
+"""What every command shares: options, the home's runtime, and output that keeps users' text as text."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic_core import to_json
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from knowledge_pipeline.settings import load_settings
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.actions.runtime import Runtime
+    from knowledge_pipeline.memory.callers import Caller
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+UserOption = Annotated[str | None, typer.Option(help="Your email. Left out: your login name @localhost.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@contextmanager
+def open_runtime() -> Iterator["Runtime"]:
+    from knowledge_pipeline.actions.runtime import Runtime
+
+    with closing(Runtime(load_settings())) as runtime:
+        yield runtime
+
+
+def caller_of(runtime: "Runtime", user: str | None, persona: str = "admin") -> "Caller":
+    """Whoever can run the command can read the home, so the terminal is an admin's unless it says otherwise."""
+    from knowledge_pipeline.memory.callers import local_user
+
+    return runtime.caller(user or local_user(), persona)
+
+
+def plain(value: object) -> str:
+    """Without the control characters that a terminal would obey."""
+    return _CONTROL.sub("\ufffd", "" if value is None else str(value))
+
+
+def say(text: str = "", *, style: str | None = None, stderr: bool = False) -> None:
+    _console(stderr).print(plain(text), style=style, soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """Dataclasses, models, enums and dates included."""
+    sys.stdout.write(to_json(value, indent=2).decode() + "\n")
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    table = Table(title=title and plain(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    _console(stderr=False).print(table)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields `report(done, total)`. Drawn on stderr, and only on a terminal."""
+    console = _console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(description, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def _console(stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,69 @@
+"""What an asset's page shows. The Dagster UI has no login, so text appears only if every persona may see it."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import dagster as dg
+import pandas as pd
+from sqlalchemy import Connection, TextClause
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.memory.callers import open_connections
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("previews")
+PREVIEW_ROWS = 10
+CELL_LENGTH = 160
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>|!#&~:@])")
+
+
+def read_frame(db: Connection, query: TextClause, **parameters: object) -> pd.DataFrame:
+    result = db.execute(query, parameters)
+    return pd.DataFrame(result.all(), columns=list(result.keys()))
+
+
+def table_metadata(db: Connection, table: str, preview: pd.DataFrame, rows: int, **counts: object) -> dict[str, Any]:
+    """The schema of the Postgres table `table`, a row count, a preview, and counts that the UI plots."""
+    columns = [
+        dg.TableColumn(column.name, column.type, description=column.comment)
+        for column in db.execute(QUERIES["columns"], {"table": table})
+    ]
+    return {
+        "dagster/table_name": table,
+        "dagster/row_count": rows,
+        "dagster/column_schema": dg.TableSchema(columns),
+        "preview": markdown_table(preview),
+        **counts,
+    }
+
+
+def notes_metadata(runtime: Runtime, ids: Collection[int], rows: int, **counts: object) -> dict[str, Any]:
+    """The same for an asset whose rows are notes. The first few of `ids` are previewed."""
+    shown = {"ids": list(ids)[:PREVIEW_ROWS], "open": open_connections(runtime.settings)}
+    with runtime.store.reading() as db:
+        return table_metadata(db, "memory_records", read_frame(db, QUERIES["notes"], **shown), rows, **counts)
+
+
+def markdown_table(frame: pd.DataFrame) -> dg.MarkdownMetadataValue:
+    if frame.empty:
+        return dg.MetadataValue.md("No rows yet.")
+    return dg.MetadataValue.md(frame.head(PREVIEW_ROWS).map(_cell).to_markdown(index=False, disable_numparse=True))
+
+
+def shown_names(runtime: Runtime, reasons: Mapping[str, object]) -> str:
+    """Lines of `connection: reason`, with a restricted connection only counted."""
+    public = open_connections(runtime.settings)
+    lines = [f"{name}: {reason}" for name, reason in reasons.items() if name in public]
+    if hidden := len(reasons) - len(lines):
+        lines.append(f"{hidden} restricted connection(s); `knowledge-pipeline doctor` names them.")
+    return "\n".join(lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    if pd.isna(value):
+        return ""
+    text = f"{value:%Y-%m-%d %H:%M}" if isinstance(value, pd.Timestamp) else " ".join(str(value).split())
+    return _MARKDOWN.sub(r"\\\1", text if len(text) <= CELL_LENGTH else text[:CELL_LENGTH] + "…")

@@ -1,0 +1,33 @@
+"""What the sources, sensors and schedules share."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+
+_UNFINISHED = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+
+
+def observed_source(*kinds: str) -> Callable[[Callable[..., Any]], dg.SourceAsset]:
+    """Declare a source that a run observes. Its function returns a `dg.ObserveResult`."""
+
+    def declare(observe: Callable[..., Any]) -> dg.SourceAsset:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", dg.BetaWarning)
+            tags = {f"dagster/kind/{kind}": "" for kind in kinds}
+            return dg.observable_source_asset(group_name="sources", description=observe.__doc__, tags=tags)(observe)
+
+    return declare
+
+
+def still_running(context: dg.SensorEvaluationContext | dg.ScheduleEvaluationContext, job: str) -> dg.SkipReason | None:
+    """A reason to skip while the job's last run is unfinished, so that runs never pile up."""
+    if context.instance.get_run_ids(dg.RunsFilter(job_name=job, statuses=_UNFINISHED), limit=1):
+        return dg.SkipReason(f"A run of {job} is still under way.")
+    return None

@@ -1,0 +1,1 @@
+"""Notes: their lifecycle, who may see them, and their history."""

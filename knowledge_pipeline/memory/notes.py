@@ -1,0 +1,201 @@
+"""A note, before and after it is stored."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Row
+
+from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+
+MIN_TEXT, MAX_TEXT = 10, 4000
+MAX_SUBJECTS = 20
+PIPELINE = "pipeline"  # owns derived notes; no email can be spelled like it
+_QUOTED = re.compile(r"""((?<!\w)(?:'[^']*'|"[^"]*")(?!\w))""")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Kind(StrEnum):
+    INSIGHT = "insight"
+    NOTE = "note"
+    PREFERENCE = "preference"
+    FIX = "fix"
+    PATTERN = "pattern"
+    WARNING = "warning"
+    CATALOG = "catalog"
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    PENDING = "pending"
+    APPROVED = "approved"
+    APPLIED = "applied"
+    ROLLED_BACK = "rolled_back"
+    REJECTED = "rejected"
+    SUPERSEDED = "superseded"
+    ARCHIVED = "archived"
+
+
+LIVE = frozenset({Status.ACTIVE, Status.PENDING, Status.APPROVED, Status.APPLIED})
+
+
+class Trust(StrEnum):
+    VERIFIED = "verified"
+    REVIEWED = "reviewed"
+    OBSERVED = "observed"
+    CLAIMED = "claimed"
+
+
+class Category(StrEnum):
+    CORRECTION = "correction"
+    BUSINESS_CONTEXT = "business_context"
+    DATA_QUALITY = "data_quality"
+    USAGE_GUIDANCE = "usage_guidance"
+    RELATIONSHIP = "relationship"
+    ENHANCEMENT = "enhancement"
+
+
+class Confidence(StrEnum):
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
+class ActionType(StrEnum):
+    UPDATE_DESCRIPTION = "update_description"
+    ADD_TAG = "add_tag"
+    ADD_GLOSSARY_TERM = "add_glossary_term"
+    ADD_DOCUMENTATION = "add_documentation"
+    DEPRECATE = "deprecate"
+    FLAG_QUALITY_ISSUE = "flag_quality_issue"
+
+
+class SuggestedAction(BaseModel):
+    """A catalog change that an insight's author asks for."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    action_type: ActionType
+    target: str | None = Field(None, max_length=1000, description="One of the subjects. Left out: all of them.")
+    detail: str = Field("", max_length=MAX_TEXT, description="The text, tag, term or URL.")
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    kind: Kind
+    text: str
+    owner: str = PIPELINE
+    persona: str | None = None  # None: all personas
+    subjects: tuple[Subject, ...] = ()
+    connection: str | None = None  # for a note that has no subject to say it
+    reviewed: bool = False
+    verified: bool = False
+    category: Category | None = None
+    confidence: Confidence | None = None
+    suggested_actions: tuple[SuggestedAction, ...] = ()
+    check_sql: str | None = None
+    required_filter: str | None = None
+    source_key: str | None = None  # what a derived note is about, which stays when its text changes
+
+    @property
+    def connections(self) -> list[str]:
+        return sorted({subject.connection for subject in self.subjects} | set(filter(None, [self.connection])))
+
+    @property
+    def content_hash(self) -> str:
+        subjects = sorted({subject.id for subject in self.subjects})
+        claim = json.dumps([self.kind, normalise(self.text), subjects, self.connections])
+        return hashlib.sha256(claim.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    id: int
+    kind: Kind
+    text: str
+    status: Status
+    trust: Trust
+    reviewed: bool
+    owner: str
+    persona: str | None
+    connections: tuple[str, ...]
+    subjects: tuple[str, ...]
+    subject_ids: tuple[int, ...]
+    anchor_ids: tuple[int, ...]
+    content_hash: str
+    created_at: datetime
+    stale_reason: str | None
+    category: Category | None
+    confidence: Confidence | None
+    suggested_actions: tuple[SuggestedAction, ...]
+    check_sql: str | None
+    required_filter: str | None
+    source: str | None
+    source_key: str | None
+    replaces: int | None
+    superseded_by: int | None
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> Self:
+        """From a row with the columns of `memory_records`."""
+        values = dict(zip(row._fields, row, strict=True))  # much quicker than an attribute for each
+        return cls(
+            id=values["id"],
+            kind=Kind(values["kind"]),
+            text=values["text"],
+            status=Status(values["status"]),
+            trust=Trust(values["trust"]),
+            reviewed=values["reviewed"],
+            owner=values["owner"],
+            persona=values["persona"],
+            connections=tuple(values["connections"]),
+            subjects=tuple(values["subjects"]),
+            subject_ids=tuple(values["subject_ids"]),
+            anchor_ids=tuple(values["anchor_ids"]),
+            content_hash=values["content_hash"],
+            created_at=values["created_at"],
+            stale_reason=values["stale_reason"],
+            category=values["category"] and Category(values["category"]),
+            confidence=values["confidence"] and Confidence(values["confidence"]),
+            suggested_actions=tuple(map(SuggestedAction.model_validate, values["suggested_actions"])),
+            check_sql=values["check_sql"],
+            required_filter=values["required_filter"],
+            source=values["source"],
+            source_key=values["source_key"],
+            replaces=values["replaces"],
+            superseded_by=values["superseded_by"],
+        )
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+
+def normalise(text: str) -> str:
+    """Spacing, a last full stop and letter case do not make a new claim, except the case of a quoted value."""
+    parts = _QUOTED.split(" ".join(unicodedata.normalize("NFC", text).split()).removesuffix("."))
+    return "".join(part if quoted % 2 else part.casefold() for quoted, part in enumerate(parts))
+
+
+def checked_text(text: str) -> str:
+    """A person's text, trimmed, or an error if it cannot be a note."""
+    text = text.strip()
+    if not MIN_TEXT <= len(text) <= MAX_TEXT:
+        raise KnowledgeError(
+            ErrorKind.TOO_LARGE if len(text) > MAX_TEXT else ErrorKind.INVALID,
+            f"A note has {MIN_TEXT} to {MAX_TEXT:,} characters, and this has {len(text):,}. State one whole fact.",
+        )
+    return storable(text)
+
+
+def storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise KnowledgeError(ErrorKind.INVALID, "The text holds a NUL or half of a surrogate pair. Remove it.")
+    return text

@@ -1,0 +1,157 @@
+"""Store new claims. Call these inside a transaction."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.entities import subjects_by_id
+from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.notes import Draft, Kind, Note, Status, Trust
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("memory")
+BATCH = 5000
+
+
+class SaveAction(StrEnum):
+    CREATED = "created"
+    UNCHANGED = "unchanged"
+    SUPERSEDED = "superseded"
+
+
+@dataclass(frozen=True)
+class Saved:
+    note: Note
+    action: SaveAction
+    awaits_review_to_replace: int | None = None
+
+
+def insert_notes(db: Connection, drafts: Sequence[Draft], stamp: Stamp, source: str | None = None) -> list[Note]:
+    """Store the drafts that no live note already claims, and return the new notes."""
+    notes: list[Note] = []
+    for start in range(0, len(drafts), BATCH):
+        rows = json.dumps([_row(draft) for draft in drafts[start : start + BATCH]])
+        notes += map(Note.from_row, db.execute(QUERIES["insert"], {"rows": rows, "source": source, **vars(stamp)}))
+    return notes
+
+
+def save(db: Connection, draft: Draft, stamp: Stamp, replaces: int | None = None) -> Saved:
+    """Store one claim once. It retires `replaces` now if it has the standing to, else when it is approved."""
+    claim = {"content_hash": draft.content_hash, "owner": draft.owner, "persona": draft.persona}
+    db.execute(QUERIES["lock_claim"], claim)
+    twin = next(map(Note.from_row, db.execute(QUERIES["live_twin"], claim)), None)
+    if twin and not _adds_to(draft, twin):
+        saved = Saved(twin, SaveAction.UNCHANGED)
+    elif twin:
+        saved = Saved(_revise(db, twin, draft, stamp), SaveAction.SUPERSEDED)
+    else:
+        inserted = insert_notes(db, [draft], stamp)
+        # A bulk import takes no lock on each claim, and may have just made this one.
+        saved = Saved(inserted[0], SaveAction.CREATED) if inserted else save(db, draft, stamp)
+    if replaces is None or replaces in (saved.note.id, twin and twin.id):
+        return saved
+    return _replace(db, replaces, saved, stamp)
+
+
+def link(db: Connection, note_id: int, notes: Collection[int], subjects: Collection[Subject]) -> None:
+    targets = {"notes": list(notes), "subjects": [subject.id for subject in subjects]}
+    db.execute(QUERIES["link"], {"id": note_id, **targets})
+
+
+def redraft(db: Connection, note: Note) -> Draft:
+    """A draft that says what the note does, to start an edit from."""
+    subjects = subjects_by_id(db, note.subject_ids)
+    return Draft(
+        note.kind,
+        note.text,
+        note.owner,
+        note.persona,
+        tuple(subjects[subject] for subject in note.subject_ids if subject in subjects),
+        connection=note.connections[0] if len(note.connections) == 1 else None,
+        reviewed=note.reviewed,
+        verified=note.trust is Trust.VERIFIED,
+        category=note.category,
+        confidence=note.confidence,
+        suggested_actions=note.suggested_actions,
+        check_sql=note.check_sql,
+        required_filter=note.required_filter,
+    )
+
+
+def _adds_to(draft: Draft, twin: Note) -> bool:
+    """Whether the same claim now comes with a check, a filter or actions that would otherwise be lost."""
+    given = (draft.check_sql, draft.required_filter, draft.suggested_actions)
+    held = (twin.check_sql, twin.required_filter, twin.suggested_actions)
+    return any(new and new != old for new, old in zip(given, held, strict=True))
+
+
+def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
+    if twin.reviewed and not draft.reviewed:
+        raise KnowledgeError(
+            ErrorKind.CONFLICT,
+            f"Note {twin.id} makes this claim and was reviewed, so its check, filter and actions are fixed. "
+            f"Reword it and pass `replaces` = {twin.id}, for a reviewer to approve.",
+        )
+    merged = replace(
+        draft,
+        check_sql=draft.check_sql or twin.check_sql,
+        verified=draft.verified if draft.check_sql else twin.trust is Trust.VERIFIED,
+        required_filter=draft.required_filter or twin.required_filter,
+        suggested_actions=draft.suggested_actions or twin.suggested_actions,
+    )
+    lifecycle.move(db, [twin.id], Change.SUPERSEDED, stamp)
+    [note] = insert_notes(db, [merged], stamp)
+    lifecycle.succeed(db, {twin.id: note.id})
+    return lifecycle.lock(db, [note.id])[0]
+
+
+def _replace(db: Connection, old_id: int, saved: Saved, stamp: Stamp) -> Saved:
+    [old], new = lifecycle.lock(db, [old_id]), saved.note
+    if old.superseded_by == new.id:  # a retry
+        return saved
+    if not old.live:
+        later = f" Replace note {old.superseded_by} instead." if old.superseded_by else ""
+        raise KnowledgeError(ErrorKind.CONFLICT, f"Note {old.id} is {old.status}, so nothing was saved.{later}")
+    # Repeating a reviewed claim borrows no standing from it: only a newly approved note retires another's.
+    approved_now = new.reviewed and saved.action is not SaveAction.UNCHANGED
+    if approved_now or (old.owner == new.owner and not old.reviewed):
+        lifecycle.supersede(db, old.id, new.id, stamp)
+        return Saved(lifecycle.lock(db, [new.id])[0], SaveAction.SUPERSEDED)
+    if new.reviewed:
+        message = f"Note {new.id} already makes this claim. Ask an admin to retire note {old.id}."
+        raise KnowledgeError(ErrorKind.CONFLICT, message)
+    waiting = db.execute(QUERIES["await_replacement"], {"id": new.id, "replaces": old.id}).one()
+    return Saved(Note.from_row(waiting), saved.action, old.id)
+
+
+def _row(draft: Draft) -> dict[str, object]:
+    subjects = list({subject.id: subject for subject in draft.subjects}.values())
+    tables = [subject.table_id for subject in subjects if subject.table_id is not None]
+    insight_status = Status.APPROVED if draft.reviewed else Status.PENDING
+    return {
+        "kind": draft.kind,
+        "text": draft.text,
+        "content_hash": draft.content_hash,
+        "owner": draft.owner,
+        "persona": draft.persona,
+        "connections": draft.connections,
+        "subjects": [subject.full_name for subject in subjects],
+        "subject_ids": [subject.id for subject in subjects],
+        "subject_types": [subject.type for subject in subjects],
+        "anchor_ids": sorted({*tables, *(subject.id for subject in subjects)}),
+        "category": draft.category,
+        "confidence": draft.confidence,
+        "suggested_actions": [action.model_dump() for action in draft.suggested_actions],
+        "check_sql": draft.check_sql,
+        "required_filter": draft.required_filter,
+        "source_key": draft.source_key,
+        "status": insight_status if draft.kind is Kind.INSIGHT else Status.ACTIVE,
+        "reviewed": draft.reviewed,
+        "verified": draft.verified,
+    }

@@ -1,0 +1,1 @@
+"""The Postgres that holds memory: connections, migrations and the embedded server."""

@@ -1,0 +1,156 @@
+"""Connections to the store."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Any
+
+import psycopg
+from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event, exc, make_url
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.embedded import EmbeddedPostgres
+from knowledge_pipeline.store.migrations import migrate
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("store")
+CONNECT_SECONDS = 5
+
+
+class Role(StrEnum):
+    OWNER = "knowledge"
+    SERVER = "knowledge_server"
+
+
+class Store:
+    """Starts, migrates and connects on first use, and again after an outage."""
+
+    def __init__(self, settings: Settings, role: Role = Role.OWNER) -> None:
+        configured = settings.store
+        self.embedded = None if configured.url else EmbeddedPostgres(settings.home)
+        if configured.url:
+            self.owner_url = _parse(configured.url.get_secret_value(), "store.url")
+            narrow = configured.server_url
+            server_url = _parse(narrow.get_secret_value(), "store.server_url") if narrow else self.owner_url
+        else:
+            postgres = EmbeddedPostgres(settings.home)
+            self.owner_url, server_url = postgres.url(Role.OWNER), postgres.url(Role.SERVER)
+        self.url = server_url if role is Role.SERVER else self.owner_url
+        self._engine = self._connect(self.url)
+        # A pool of its own spares each read the switch of isolation level.
+        self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
+        self._prepared = False
+        self._preparing = threading.Lock()
+
+    def prepare(self) -> None:
+        """Start the store if it is embedded, and migrate it."""
+        if self._prepared:
+            return
+        with self._preparing, self._outages():
+            if self._prepared:
+                return
+            owner = self._connect(self.owner_url)
+            try:
+                migrate(owner, grant_server_role=self.embedded is not None)
+            except (exc.ProgrammingError, exc.NotSupportedError) as error:
+                raise KnowledgeError(
+                    ErrorKind.UNAVAILABLE,
+                    f"Cannot create the store's schema: {_cause(error)}. It needs Postgres 14 or later, "
+                    "the pgvector extension, and a `store.url` whose role owns the database.",
+                ) from None
+            finally:
+                owner.dispose()
+            self._prepared = True
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        self.prepare()
+        with self._outages(), self._engine.begin() as db:
+            yield db
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection on which each statement commits by itself."""
+        self.prepare()
+        with self._outages(), self._autocommit.connect() as db:
+            yield db
+
+    @contextmanager
+    def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Hold a lock among all processes on this store; yields whether it was had. A killed holder frees it."""
+        with self.transaction() as db:
+            held = db.scalar(QUERIES["lock_transaction" if wait else "try_lock_transaction"], {"name": name})
+            yield wait or bool(held)
+
+    def companion(self, suffix: str) -> URL:
+        """Another database on the same server, named after this one, and created if it is missing."""
+        name = f"{self.owner_url.database}_{suffix}"
+        with self.exclusive(name), self.reading() as db:
+            if not db.scalar(QUERIES["database_exists"], {"name": name}):
+                quoted = db.dialect.identifier_preparer.quote_identifier(name)
+                try:
+                    db.exec_driver_sql(f"CREATE DATABASE {quoted}")
+                except exc.ProgrammingError as error:
+                    message = f"Cannot create the database {name}: {_cause(error)}. Create it, for the same owner."
+                    raise KnowledgeError(ErrorKind.FORBIDDEN, message) from None
+        return self.owner_url.set(database=name)
+
+    def close(self) -> None:
+        self._engine.dispose()
+        self._autocommit.dispose()
+
+    def _connect(self, url: URL, **options: Any) -> Engine:
+        engine = create_engine(
+            url,
+            pool_pre_ping=True,
+            pool_size=8,
+            max_overflow=40,
+            pool_use_lifo=True,
+            hide_parameters=True,  # an error must not carry a note's text into a log
+            connect_args={"connect_timeout": CONNECT_SECONDS},
+            **options,
+        )
+
+        @event.listens_for(engine, "do_connect")
+        def start_embedded(dialect: Dialect, record: object, arguments: list[Any], keywords: dict[str, Any]) -> None:
+            if self.embedded:
+                self.embedded.start()
+
+        return engine
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError) as error:
+            state = getattr(getattr(error, "orig", error), "sqlstate", None) or ""
+            if state.startswith("40"):  # a deadlock or a serialization failure
+                raise KnowledgeError(ErrorKind.CONFLICT, "Another change got in the way. Try again.") from None
+            if self.embedded:
+                place, remedy = "The embedded store", f"Try again, or see {self.embedded.data / 'server.log'}"
+            else:
+                place = f"The store at {self.url.set(query={}).render_as_string(hide_password=True)}"
+                remedy = "Check `store.url`, and that Postgres is running"
+            message = f"{place} did not answer: {_cause(error)}. {remedy}."
+            raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+
+
+def _parse(url: str, key: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        parsed = None
+    # An unescaped @ in a password would put the rest of it in the host, and so in messages.
+    if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres") or "@" in (parsed.host or ""):
+        raise KnowledgeError(
+            ErrorKind.INVALID,
+            f"`{key}` is not a Postgres URL. Write it as postgresql://user:password@host/database, "
+            "with any @ in the password as %40.",
+        )
+    return parsed.set(drivername="postgresql+psycopg", database=parsed.database or parsed.username)
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")

@@ -1,0 +1,96 @@
+-- name: fingerprint
+-- What the connection's inventory hashed to when it was last read.
+SELECT fingerprint FROM catalog_reads WHERE connection = :connection
+
+-- name: never_read
+-- Those of the connections that have no inventory yet.
+SELECT unnest(CAST(:connections AS text[])) EXCEPT SELECT connection FROM catalog_reads
+
+-- name: record_read
+-- Note a read that found a change.
+INSERT INTO catalog_reads (connection, fingerprint, search_path, changed_at)
+VALUES (:connection, :fingerprint, :search_path, :now)
+ON CONFLICT (connection) DO UPDATE
+SET fingerprint = excluded.fingerprint, search_path = excluded.search_path, changed_at = excluded.changed_at
+
+-- name: upsert_entities
+-- Add entities, and rewrite only those that changed or came back.
+INSERT INTO catalog_entities AS e (
+    id, connection, kind, schema_name, table_name, name, full_name, name_key, table_id, type, sampled, details
+)
+SELECT id, :connection, kind, schema_name, table_name, name, full_name, name_key, table_id, type,
+       coalesce(sampled, false), details
+FROM json_populate_recordset(CAST(NULL AS catalog_entities), CAST(:rows AS json))
+ON CONFLICT (id) DO UPDATE
+SET type = excluded.type, sampled = excluded.sampled, details = excluded.details, dropped_at = NULL
+WHERE (e.type, e.sampled, e.details, e.dropped_at)
+      IS DISTINCT FROM (excluded.type, excluded.sampled, excluded.details, NULL)
+
+-- name: mark_dropped
+-- Mark what a read did not find, unless it could not have: its schema did not answer, or a sample missed it.
+WITH found AS MATERIALIZED (SELECT unnest(CAST(:ids AS bigint[])) AS id),
+missing AS (
+    SELECT id FROM catalog_entities WHERE connection = :connection AND dropped_at IS NULL
+    EXCEPT SELECT id FROM found
+)
+UPDATE catalog_entities e SET dropped_at = :now
+WHERE e.id IN (SELECT id FROM missing)
+  AND (NOT e.sampled OR e.table_id IN (SELECT id FROM missing))
+  AND NOT EXISTS (
+      SELECT FROM unnest(CAST(:unread AS text[])) AS unread
+      WHERE starts_with(CASE e.kind WHEN 'schema' THEN e.name ELSE e.schema_name END || '.', unread || '.')
+  )
+
+-- name: inventory
+-- A connection's tables, as one JSON text.
+SELECT CAST(json_agg(details ORDER BY schema_name, name) AS text) AS tables,
+       (SELECT search_path FROM catalog_reads WHERE connection = :connection)
+FROM catalog_entities
+WHERE connection = :connection AND kind = 'table' AND dropped_at IS NULL
+
+-- name: entities_by_id
+-- Dropped ones too.
+SELECT id, connection, kind, schema_name, table_name, name, type FROM catalog_entities WHERE id = ANY (:ids)
+
+-- name: entities_named
+-- Entities whose own name is one of the keys. A schema's name may have more parts than was written.
+SELECT connection, kind, schema_name, table_name, name, type, dropped_at
+FROM catalog_entities
+WHERE (name_key = ANY (:keys) OR kind = 'schema')
+  AND connection = ANY (:connections) AND kind = ANY (:kinds) AND (dropped_at IS NULL OR :dropped)
+
+-- name: tables_with_urn
+-- The tables that DataHub knows by this URN.
+SELECT DISTINCT e.full_name
+FROM catalog_annotations a JOIN catalog_entities e ON e.id = a.entity_id
+WHERE lower(a.urn) = lower(:urn) AND e.kind = 'table' AND e.connection = ANY (:connections)
+
+-- name: full_names
+-- Every present name, for suggesting the closest.
+SELECT full_name FROM catalog_entities
+WHERE connection = ANY (:connections) AND kind = ANY (:kinds) AND dropped_at IS NULL
+ORDER BY length(full_name), full_name
+
+-- name: clear_annotations
+-- Forget what one source said of one connection.
+DELETE FROM catalog_annotations WHERE source = :source AND connection = :connection
+
+-- name: insert_annotations
+-- Store what it says now.
+INSERT INTO catalog_annotations (
+    entity_id, source, connection, urn, field_path, description, facts, tags, terms, deprecation
+)
+SELECT subject, :source, :connection, urn, field_path, description, facts, tags, terms, deprecation
+FROM json_to_recordset(CAST(:rows AS json)) AS given (
+    subject bigint, urn text, field_path text, description text, facts text[], tags text[], terms text[],
+    deprecation text
+)
+
+-- name: annotations
+-- With their entities, for a connection or for some tables.
+SELECT a.*, e.kind, e.schema_name, e.table_name, e.name, e.type
+FROM catalog_annotations a JOIN catalog_entities e ON e.id = a.entity_id
+WHERE e.dropped_at IS NULL
+  AND (CAST(:connection AS text) IS NULL OR a.connection = :connection)
+  AND (CAST(:tables AS bigint[]) IS NULL OR e.table_id = ANY (:tables))
+ORDER BY e.full_name, a.source

@@ -1,0 +1,20 @@
+-- The MCP server's role: it reads, appends and changes states, but deletes no row and changes no schema.
+-- Run this in the store as its owner, after each upgrade. On an external server, also give the role a password.
+DO $$
+BEGIN
+    CREATE ROLE knowledge_server LOGIN;
+EXCEPTION WHEN duplicate_object OR unique_violation THEN
+    NULL;
+END
+$$;
+
+REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+GRANT USAGE ON SCHEMA public TO knowledge_server;
+GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO knowledge_server;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO knowledge_server;
+
+-- History is append-only, and a claim's words are fixed.
+REVOKE INSERT, UPDATE ON knowledge_version FROM knowledge_server;
+REVOKE UPDATE ON memory_records, memory_events, memory_links, note_deliveries, note_feedback FROM knowledge_server;
+GRANT UPDATE (status, reviewed, verified, stale_reason, subject_types, replaces, superseded_by, last_change, changed_at)
+ON memory_records TO knowledge_server;
