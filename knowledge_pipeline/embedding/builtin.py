@@ -1,0 +1,92 @@
+"""An ONNX model in this process, downloaded once for each user."""
+
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import numpy as np
+import platformdirs
+
+from knowledge_pipeline.embedding.model import EmbeddingError, Purpose, Vectors, in_background
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+LOAD_SECONDS = 120
+MAX_THREADS = 4
+
+
+class BuiltinModel:
+    retry_seconds = 60.0
+
+    def __init__(self, name: str | None) -> None:
+        self.name = name or DEFAULT_MODEL
+        self.folder = platformdirs.user_cache_path("knowledge-pipeline") / "models" / quote(self.name, safe="")
+        self._loading: Future[TextEmbedding] | None = None
+        self._lock = threading.Lock()
+
+    def embed(self, texts: Sequence[str], purpose: Purpose, seconds: float) -> Vectors:
+        model = self._loaded(seconds)
+        encode = model.query_embed if purpose is Purpose.QUERY else model.passage_embed
+
+        def embed_one(text: str) -> Vectors:
+            # In a batch, a quantized model's vector would depend on the other texts.
+            [vector] = encode([text])
+            return np.asarray(vector, np.float32)
+
+        if len(texts) == 1:
+            return embed_one(texts[0])[np.newaxis]
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
+            return np.stack(list(threads.map(embed_one, texts)))
+
+    def close(self) -> None:
+        self._loading = None
+
+    def _loaded(self, seconds: float) -> "TextEmbedding":
+        with self._lock:
+            if self._loading is None or (self._loading.done() and self._loading.exception()):
+                self._loading = in_background(self._load)
+            loading = self._loading
+        # Reading a model from disk always ends, so it is worth the wait. A download may not.
+        patience = seconds if loading.done() or not _holds_model(self.folder) else LOAD_SECONDS
+        try:
+            return loading.result(patience)
+        except TimeoutError:
+            raise EmbeddingError(
+                f"The model {self.name} is still downloading. If this lasts, check that huggingface.co is in reach."
+            ) from None
+
+    def _load(self) -> "TextEmbedding":
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+        from loguru import logger
+
+        logger.disable("fastembed")
+        known = {model["model"].lower() for model in TextEmbedding.list_supported_models()}
+        if DEFAULT_MODEL.lower() not in known:
+            source, file = ModelSource(hf=DEFAULT_MODEL), "onnx/model_quantized.onnx"
+            TextEmbedding.add_custom_model(DEFAULT_MODEL, PoolingType.MEAN, True, source, dim=384, model_file=file)
+        if self.name.lower() not in {*known, DEFAULT_MODEL.lower()}:
+            raise EmbeddingError(f"fastembed has no model `{self.name}`. Name one of its models in `embedding.model`.")
+        try:
+            # With more threads, the runtime spins between calls and starves the rest of the server.
+            return TextEmbedding(self.name, cache_dir=str(self.folder), threads=1)
+        except Exception as error:  # the hub, the tokenizer and the runtime share no base class
+            if _holds_model(self.folder):
+                message = f"The model {self.name} does not load. Delete {self.folder} to download it again."
+            else:
+                message = (
+                    f"Cannot download the model {self.name} to {self.folder}. Check that huggingface.co is in reach, "
+                    'or set `embedding.provider` to "ollama" or "none".'
+                )
+            raise EmbeddingError(message) from error
+
+
+def _holds_model(folder: Path) -> bool:
+    return any(folder.rglob("*.onnx")) and any(folder.rglob("tokenizer.json"))
