@@ -1,0 +1,100 @@
+"""The one request behind `apply_knowledge`."""
+
+from typing import Annotated, Literal, assert_never
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from knowledge_pipeline.actions import decisions, review
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import View
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import MAX_TEXT
+
+MAX_ID = 2**63 - 1
+MAX_OFFSET = 10**9
+# Replies give ids as strings, and either form is taken back.
+GivenId = Annotated[int, Field(ge=1, le=MAX_ID), WithJsonSchema({"type": "string"})]
+Action = Literal[
+    "bulk_review",
+    "review",
+    "approve",
+    "reject",
+    "synthesize",
+    "apply",
+    "rollback",
+    "list_changesets",
+    "review_stale",
+    "confirm",
+]
+_ARGUMENTS: dict[Action, tuple[str, ...]] = {
+    "bulk_review": ("subject", "offset"),
+    "review": ("subject", "insight_ids", "offset"),
+    "approve": ("insight_ids", "replaces", "subject"),
+    "reject": ("insight_ids", "subject"),
+    "synthesize": ("subject", "insight_ids", "offset"),
+    "apply": ("subject", "insight_ids", "changeset_id"),
+    "rollback": ("changeset_id",),
+    "list_changesets": ("subject", "offset"),
+    "review_stale": ("subject", "offset"),
+    "confirm": ("insight_ids", "subject"),
+}
+
+
+class CurationRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    action: Action = Field(
+        description="bulk_review: what waits. review: a subject's insights beside its catalog entry and notes that "
+        "they may contradict. synthesize: preview the catalog changes of approved insights. apply: make them, as a "
+        "changeset. confirm: a stale note still holds for its column's new type."
+    )
+    subject: str | None = Field(None, description="Only this table (with its columns), column or other subject.")
+    insight_ids: list[GivenId] = Field([], max_length=decisions.MAX_IDS, description="Ids of notes of any kind.")
+    replaces: GivenId | None = Field(None, description="With approve of one id: the note that it supersedes.")
+    changeset_id: GivenId | None = Field(None, description="To roll back or, with apply, to finish.")
+    review_notes: str | None = Field(None, max_length=MAX_TEXT, description="Why; kept in the history.")
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="The `next_offset` of the last reply.")
+
+
+def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
+    caller.require_admin("review and apply knowledge")
+    _refuse_unused_arguments(request)
+    ids, subject, notes = request.insight_ids, request.subject, request.review_notes
+    match request.action:
+        case "bulk_review":
+            return review.bulk_review(runtime, caller, subject, request.offset)
+        case "review":
+            return review.review(runtime, caller, subject, ids, request.offset)
+        case "review_stale":
+            return review.review_stale(runtime, caller, subject, request.offset)
+        case "approve":
+            return decisions.approve(runtime, caller, ids, request.replaces, notes)
+        case "reject":
+            return decisions.reject(runtime, caller, ids, notes)
+        case "confirm":
+            return decisions.confirm(runtime, caller, ids, notes)
+    from knowledge_pipeline.actions import changesets
+
+    match request.action:
+        case "synthesize":
+            return changesets.synthesize(runtime, caller, ids, subject)
+        case "apply":
+            return changesets.apply(runtime, caller, ids, subject, request.changeset_id, notes)
+        case "rollback":
+            if request.changeset_id is None:
+                raise KnowledgeError(ErrorKind.INVALID, "Give the `changeset_id`. `list_changesets` shows them.")
+            return changesets.rollback(runtime, caller, request.changeset_id, notes)
+        case "list_changesets":
+            return changesets.list_changesets(runtime, caller)
+        case _:
+            assert_never(request.action)
+
+
+def _refuse_unused_arguments(request: CurationRequest) -> None:
+    """Passing over one, such as `replaces` with reject, would do something other than what was asked."""
+    takes = _ARGUMENTS[request.action]
+    for name in ("subject", "insight_ids", "replaces", "changeset_id", "offset"):
+        if getattr(request, name) and name not in takes:
+            listed = ", ".join(f"`{argument}`" for argument in takes)
+            raise KnowledgeError(ErrorKind.INVALID, f"`{request.action}` takes {listed}. Leave out `{name}`.")

@@ -1,0 +1,172 @@
+"""What a reviewer reads: the queue, a subject beside its catalog entry, and stale and archived notes."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Id, NoteView, View, optional
+from knowledge_pipeline.catalog.entities import subjects_by_id
+from knowledge_pipeline.catalog.entries import CatalogEntry, catalog_entries
+from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import queue
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, SuggestedAction
+from knowledge_pipeline.memory.queue import SubjectGroup
+from knowledge_pipeline.memory.reading import visible_note, visible_notes
+
+PAGE = 20
+SHOWN_SUBJECTS = 30
+IDS_PER_SUBJECT = 10
+SHOWN_RIVALS = 3
+SHOWN_SQL = 2000
+
+
+class SubjectCount(View):
+    subject: str | None
+    waiting: int
+    categories: list[Category]
+    oldest_ids: list[Id]
+
+    @classmethod
+    def of(cls, group: SubjectGroup) -> Self:
+        return cls(**vars(group))
+
+
+class Candidate(NoteView):
+    """A note with all that approving it would put into effect."""
+
+    persona: str | None
+    check_sql: str | None = optional()
+    suggested_actions: tuple[SuggestedAction, ...] | None = optional()
+    replaces: Id | None = optional()
+    may_contradict: list[Id]
+
+
+class Queue(View):
+    total_pending: int
+    total_unreviewed_notes: int
+    oldest: datetime | None
+    by_subject: list[SubjectCount]
+    subjects_omitted: int
+    by_category: dict[Category, int]
+    by_confidence: dict[Confidence, int]
+    insights: list[Candidate]
+    related: list[NoteView]  # those that `replaces` and `may_contradict` name
+    next_offset: int | None = optional()
+
+
+class SubjectReview(View):
+    subject: str | None
+    catalog: list[CatalogEntry]
+    insights: list[Candidate]
+    related: list[NoteView]
+    next_offset: int | None = optional()
+
+
+class NotePage(View):
+    total: int
+    notes: list[NoteView]
+    next_offset: int | None = optional()
+
+    @classmethod
+    def of(cls, notes: Sequence[Note], total: int, offset: int) -> Self:
+        end = offset + len(notes)
+        return cls(total=total, notes=[*map(NoteView.of, notes)], next_offset=end if end < total else None)
+
+
+def bulk_review(
+    runtime: Runtime,
+    caller: Caller,
+    subject: str | None = None,
+    offset: int = 0,
+    category: Category | None = None,
+    confidence: Confidence | None = None,
+) -> Queue:
+    """Counts of all that waits, and one page of it. A category or a confidence narrows only the page."""
+    within = _subject(runtime, caller, subject)
+    with runtime.store.reading() as db:
+        tally = queue.tally(db, within)
+        groups, subjects = queue.busiest_subjects(db, within, SHOWN_SUBJECTS, IDS_PER_SUBJECT)
+        notes = queue.waiting(db, within, PAGE + 1, offset, category, confidence)
+        insights, related = _candidates(db, caller, notes[:PAGE])
+    return Queue(
+        total_pending=tally.kinds[Kind.INSIGHT],
+        total_unreviewed_notes=tally.kinds[Kind.NOTE],
+        oldest=tally.oldest,
+        by_subject=[*map(SubjectCount.of, groups)],
+        subjects_omitted=subjects - len(groups),
+        by_category=dict(tally.categories.most_common()),
+        by_confidence={level: tally.confidences[level] for level in Confidence if tally.confidences[level]},
+        insights=insights,
+        related=related,
+        next_offset=offset + PAGE if len(notes) > PAGE else None,
+    )
+
+
+def review(
+    runtime: Runtime, caller: Caller, subject: str | None = None, insight_ids: Sequence[int] = (), offset: int = 0
+) -> SubjectReview:
+    """What waits on a subject, or the given notes, beside what the catalog says now."""
+    about = _subject(runtime, caller, subject)
+    if about is None and not insight_ids:
+        raise KnowledgeError(ErrorKind.INVALID, "Say what to review: a subject or some ids. The queue lists both.")
+    with runtime.store.reading() as db:
+        chosen = [visible_note(db, caller, note_id) for note_id in insight_ids[offset : offset + PAGE + 1]]
+        notes = chosen if insight_ids else queue.waiting(db, about, PAGE + 1, offset)
+        named = subjects_by_id(db, {subject_id for note in notes[:PAGE] for subject_id in note.subject_ids})
+        others = sorted(named.values(), key=lambda found: found.full_name)
+        subjects = {found.id: found for found in filter(None, [about, *others])}
+        catalog = catalog_entries(db, list(subjects.values())[:SHOWN_SUBJECTS])
+        insights, related = _candidates(db, caller, notes[:PAGE])
+    return SubjectReview(
+        subject=about and about.full_name,
+        catalog=catalog,
+        insights=insights,
+        related=related,
+        next_offset=offset + PAGE if len(notes) > PAGE else None,
+    )
+
+
+def review_stale(runtime: Runtime, caller: Caller, subject: str | None = None, offset: int = 0) -> NotePage:
+    within = _subject(runtime, caller, subject)
+    with runtime.store.reading() as db:
+        return NotePage.of(*queue.stale(db, within, PAGE, offset), offset)
+
+
+def list_archived(runtime: Runtime, caller: Caller, offset: int = 0) -> NotePage:
+    caller.require_admin("list everyone's archived notes")
+    with runtime.store.reading() as db:
+        return NotePage.of(*queue.archived(db, PAGE, offset), offset)
+
+
+def _subject(runtime: Runtime, caller: Caller, name: str | None) -> Subject | None:
+    caller.require_admin("review")
+    return runtime.directory.resolve(name, caller.connections, dropped=True) if name else None
+
+
+def _candidates(db: Connection, caller: Caller, notes: Sequence[Note]) -> tuple[list[Candidate], list[NoteView]]:
+    rivals = queue.rivals(db, notes, SHOWN_RIVALS)
+    replaced = {old.id: old for old in visible_notes(db, caller, [n.replaces for n in notes if n.replaces]) if old.live}
+    related = replaced | {rival.id: rival for found in rivals.values() for rival in found}
+    candidates = [
+        Candidate(
+            **dict(NoteView.of(note)),
+            persona=note.persona,
+            check_sql=_shortened(note.check_sql),
+            suggested_actions=note.suggested_actions or None,
+            replaces=note.replaces if note.replaces in replaced else None,
+            may_contradict=[rival.id for rival in rivals[note.id] if rival.id != note.replaces],
+        )
+        for note in notes
+    ]
+    return candidates, [NoteView.of(related[note_id]) for note_id in sorted(related)]
+
+
+def _shortened(sql: str | None) -> str | None:
+    if sql and len(sql) > SHOWN_SQL:
+        return f"{sql[:SHOWN_SQL]} … ({len(sql) - SHOWN_SQL:,} more characters on the note's page)"
+    return sql

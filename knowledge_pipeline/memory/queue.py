@@ -1,0 +1,106 @@
+"""What waits for a reviewer. These reads are an admin's, so they withhold nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from rapidfuzz import fuzz, utils
+from sqlalchemy import Connection, CursorResult
+
+from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("review")
+CANDIDATES_PER_SUBJECT = 30
+COMPARED_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Tally:
+    kinds: Counter[Kind]
+    categories: Counter[Category]
+    confidences: Counter[Confidence]
+    oldest: datetime | None
+
+
+@dataclass(frozen=True)
+class SubjectGroup:
+    subject: str | None
+    waiting: int
+    categories: list[Category]
+    oldest_ids: list[int]
+
+
+def tally(db: Connection, subject: Subject | None) -> Tally:
+    rows = db.execute(QUERIES["counts"], {"subject": subject and subject.id}).all()
+    counted = Tally(Counter(), Counter(), Counter(), min((row.oldest for row in rows), default=None))
+    for row in rows:
+        counted.kinds[Kind(row.kind)] += row.notes
+        if row.category:
+            counted.categories[Category(row.category)] += row.notes
+        if row.confidence:
+            counted.confidences[Confidence(row.confidence)] += row.notes
+    return counted
+
+
+def busiest_subjects(db: Connection, within: Subject | None, limit: int, ids: int) -> tuple[list[SubjectGroup], int]:
+    """The subjects with most waiting, and how many subjects there are in all."""
+    rows = db.execute(QUERIES["subjects"], {"subject": within and within.id, "limit": limit, "ids": ids}).all()
+    groups = [SubjectGroup(row.subject, row.notes, [*map(Category, row.categories)], row.ids) for row in rows]
+    return groups, rows[0].groups if rows else 0
+
+
+def waiting(
+    db: Connection,
+    subject: Subject | None,
+    limit: int,
+    offset: int,
+    category: Category | None = None,
+    confidence: Confidence | None = None,
+) -> list[Note]:
+    """Insights, then unreviewed notes, each oldest first. A table's include those on its columns."""
+    wanted = {
+        "subject": subject and subject.id,
+        "category": category and category.value,
+        "confidence": confidence and confidence.value,
+    }
+    return [Note.from_row(row) for row in db.execute(QUERIES["waiting"], {**wanted, "limit": limit, "offset": offset})]
+
+
+def rivals(db: Connection, notes: Sequence[Note], limit: int) -> dict[int, list[Note]]:
+    """For each note, the live claims on the same subjects that read most like it.
+
+    A claim and its negation read almost alike, so these are the ones that it may contradict. A person judges.
+    """
+    subjects = list({subject for note in notes for subject in note.subject_ids})
+    rows = db.execute(QUERIES["neighbours"], {"subjects": subjects, "each": CANDIDATES_PER_SUBJECT})
+    neighbours = [Note.from_row(row) for row in rows]
+    return {note.id: _closest(note, neighbours)[:limit] for note in notes}
+
+
+def stale(db: Connection, subject: Subject | None, limit: int, offset: int) -> tuple[list[Note], int]:
+    """A page of stale notes, and how many there are."""
+    return _page(db.execute(QUERIES["stale"], {"subject": subject and subject.id, "limit": limit, "offset": offset}))
+
+
+def archived(db: Connection, limit: int, offset: int) -> tuple[list[Note], int]:
+    """A page of the notes that can be restored, and how many there are."""
+    return _page(db.execute(QUERIES["archived"], {"limit": limit, "offset": offset}))
+
+
+def _closest(note: Note, candidates: Sequence[Note]) -> list[Note]:
+    def likeness(other: Note) -> float:
+        texts = note.text[:COMPARED_CHARACTERS], other.text[:COMPARED_CHARACTERS]
+        return fuzz.token_set_ratio(*texts, processor=utils.default_process)
+
+    subjects = set(note.subject_ids)
+    sharing = [other for other in candidates if other.id != note.id and not subjects.isdisjoint(other.subject_ids)]
+    return sorted(sharing, key=lambda other: (-likeness(other), other.id))
+
+
+def _page(result: CursorResult[Any]) -> tuple[list[Note], int]:
+    rows = result.all()
+    return [Note.from_row(row) for row in rows], rows[0].total if rows else 0

@@ -1,0 +1,62 @@
+-- name: counts
+-- How many notes wait, for each mix of kind, category and confidence.
+SELECT kind, category, confidence, count(*) AS notes, min(created_at) AS oldest
+FROM memory_records
+WHERE awaits_review(kind, status, reviewed)
+  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+GROUP BY kind, category, confidence
+
+-- name: subjects
+-- The subjects with most waiting, each with its oldest notes. Notes without a subject are a group too.
+SELECT subject, count(*) AS notes, (array_agg(id ORDER BY kind, id))[1:CAST(:ids AS integer)] AS ids,
+       array_remove(array_agg(DISTINCT category), NULL) AS categories, count(*) OVER () AS groups
+FROM memory_records LEFT JOIN unnest(subjects) AS subject ON true
+WHERE awaits_review(kind, status, reviewed)
+  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+GROUP BY subject
+ORDER BY notes DESC, subject LIMIT :limit
+
+-- name: waiting
+-- A page of the queue: insights, then notes, each oldest first.
+SELECT * FROM memory_records
+WHERE awaits_review(kind, status, reviewed)
+  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+  AND (CAST(:category AS text) IS NULL OR category = :category)
+  AND (CAST(:confidence AS text) IS NULL OR confidence = :confidence)
+ORDER BY kind, id LIMIT :limit OFFSET :offset
+
+-- name: neighbours
+-- The live claims on each of the subjects, reviewed and recent ones first.
+SELECT r.* FROM memory_records r
+WHERE id IN (
+    SELECT near.id FROM unnest(CAST(:subjects AS bigint[])) AS subject, LATERAL (
+        SELECT id FROM (
+            SELECT id, reviewed FROM memory_records
+            WHERE anchor_ids @> ARRAY[subject] AND subject = ANY (subject_ids) AND is_live(status)
+              AND kind NOT IN ('catalog', 'preference')
+            OFFSET 0  -- keeps the planner on the subject's index
+        ) AS on_subject
+        ORDER BY reviewed DESC, id DESC LIMIT :each
+    ) AS near
+)
+
+-- name: stale
+-- A page of the live notes that are withheld as stale, people's first.
+SELECT *, count(*) OVER () AS total FROM memory_records
+WHERE stale_reason IS NOT NULL AND is_live(status)
+  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+ORDER BY source IS NOT NULL, id DESC LIMIT :limit OFFSET :offset
+
+-- name: archived
+-- A page of the notes that were forgotten or decayed, and so can be restored, latest first.
+SELECT *, count(*) OVER () AS total FROM memory_records r
+WHERE status = 'archived'
+  AND NOT EXISTS (SELECT FROM memory_events WHERE note_id = r.id AND change = 'redacted')
+  AND last_change <> 'withdrawn'
+ORDER BY changed_at DESC, id DESC LIMIT :limit OFFSET :offset
+
+-- name: entity
+-- Whether an entity is still in the warehouse, and the definition of its table.
+SELECT e.dropped_at, CAST(t.details AS text) AS table_details
+FROM catalog_entities e LEFT JOIN catalog_entities t ON t.id = e.table_id
+WHERE e.id = :id
