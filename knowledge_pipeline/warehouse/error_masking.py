@@ -11,21 +11,22 @@ from knowledge_pipeline.warehouse.analysis import Statement
 MAX_MESSAGE = 240
 
 _PROSE = """
-    a access aggregate aggregates aggregations alias all allowed ambiguous an and any appear apply are argument
-    arguments array as at be because between bigint binder blob bool boolean but by bytes can cancel canceling cannot
-    case cast catalog char character check clause column columns compare constant contain conversion convert could
-    data database dataset datatype dataverse date datetime decimal denied different distinct divide division does
-    double due each encountered end entry enum error evaluate exceeded exist expected explicit expression expressions
-    extraneous failed field find float for format found from function functions given group grouping has have having
-    identifier identifiers if in incompatible incomplete input int int32 int64 integer interval invalid is its join json
-    jsonb left limit list literal malformed many match matched matches maximum memory mismatch mismatched missing
-    misuse mix more must name named near nested no nor not null number numeric object of on one only operation operations
-    operator or order out overflow parameter parameters parser permission position precision query range read real
-    reference referenced registered relation required resolve resolved result results returned right row rows same
-    scalar schema seconds select session set side signature smallint specified statement string struct subquery such
-    support supported syntax table tables term text than the time timed timeout timestamp to token too transaction
-    type types undefined unexpected union unique unknown unrecognized unsupported used using uuid valid value values
-    varchar varying view was when where which window with without write wrong zero zone
+    a access aggregate aggregates aggregations alias aliased all allowed ambiguous an and any appear apply are
+    argument arguments array as at be because between bigint binder blob bool boolean but by bytes can cancel
+    canceling cannot case cast catalog char character check clause column columns compare constant contain conversion
+    convert could data database dataset datatype dataverse date datetime decimal denied different digit distinct
+    divide division do does double due each encountered end entry enum error evaluate exceeded exist expected explicit
+    expression expressions extraneous failed field find float for format found from function functions given group
+    grouping has have having identifier identifiers if in incompatible incomplete input int int32 int64 integer
+    interval invalid is its join json jsonb left limit list literal malformed many match matched matches maximum
+    memory mismatch mismatched missing misuse mix more must name named near nested no nor not null number numeric
+    object of on once one only operation operations operator or order out overflow parameter parameters parser
+    permission position precision query quotes range read real reference referenced registered relation required
+    resolve resolved result results returned right row rows same scalar schema seconds select selects session set side
+    signature smallint specified start statement string struct subquery such support supported surround syntax table
+    tables term text than the time timed timeout timestamp to token too transaction type types undefined unexpected
+    union unique unknown unrecognized unsupported used using uuid valid value values varchar varying view was when
+    where which window with without write wrong zero zone
 """
 _VOCABULARY = frozenset(_PROSE.split())
 _WRAPPER = re.compile(r".*?\bline \d+:\d+: |.*?USER_ERROR: (?!.*line \d)")

@@ -80,10 +80,14 @@ _MESSAGES = (
     (ErrorClass.BAD_VALUE, r"cannot be cast|Cannot cast|is not a valid|Invalid format|(?:division|divide) by zero"),
     (ErrorClass.GROUPING, r"column \"?([^\"]+?)\"? must appear in the GROUP BY"),
     (ErrorClass.GROUPING, r"'(?:([\w.]+)|.*)' must be an aggregate expression"),
-    (ErrorClass.GROUPING, r"misuse of aggregate|aggregate functions are not allowed|cannot contain aggregat"),
+    (
+        ErrorClass.GROUPING,
+        r"misuse of (?:aliased )?aggregate|aggregate functions are not allowed|cannot contain aggregat",
+    ),
     (ErrorClass.SYNTAX, r"near \"([^\"]+)\": syntax error"),
     (ErrorClass.SYNTAX, r"syntax error at or near \"([^\"]+)\""),
     (ErrorClass.SYNTAX, r"(?:mismatched|extraneous) input '([^']+)'"),
+    (ErrorClass.SYNTAX, r"unrecognized token: \"(:)"),
     (ErrorClass.SYNTAX, r"syntax[ _]error|Parser Error|incomplete input|unrecognized token|identifiers must not"),
     (ErrorClass.PERMISSION, r"permission denied|Access Denied|not authorized"),
     (ErrorClass.TIMEOUT, r"statement timeout|timed out|exceeded (?:the )?maximum (?:execution )?time"),
@@ -113,9 +117,9 @@ def classify(error: str, kind: ErrorKind = ErrorKind.QUERY_FAILED) -> Failure:
 def masked_failure(error: str, statement: Statement, kind: ErrorKind = ErrorKind.QUERY_FAILED) -> Failure:
     """Holds no name that the masked statement lacks."""
     failure = classify(error, kind)
-    shown = statement.masked.casefold()
+    shown = {*re.findall(r"\w+|:", statement.masked.casefold()), *map(str.casefold, statement.names)}
     parts = failure.name.casefold().split(".")
-    kept = [part for part in parts if part and re.search(rf"(?<!\w){re.escape(part)}(?!\w)", shown)]
+    kept = [part for part in parts if part in shown]
     name = ".".join(kept) if kept[-1:] == parts[-1:] else ""
     return Failure(failure.error_class, name, mask_error(_first_line(error), statement))
 

@@ -68,6 +68,16 @@ def mask(sql: str, dialect: str, inventory: Inventory) -> Masked | None:
     return Masked(tuple(kept), tuple(literal for literal in literals if literal != "?"))
 
 
+def holds_values(masked: str, dialect: str) -> bool:
+    """Whether a string or a long number is left in what should be a masked statement."""
+    return any(
+        token.text != "?"
+        if token.token_type in _STRINGS
+        else token.token_type is TokenType.NUMBER and len(token.text) > 1
+        for token in tokenize(masked, dialect) or ()
+    )
+
+
 def _lexemes(sql: str, tokens: Sequence[Token], dialect: str) -> list[Lexeme] | None:
     lexemes = []
     end = -1

@@ -18,7 +18,7 @@ _CLAUSES = {"where", "on", "using", "group by", "order by", "having", "qualify",
 _BEFORE_TABLE = {"lateral", "only", "table", "values", "unnest", "select", "with", "from"}
 _OPERAND_ENDS = {")", "]", "end", "null", "true", "false", "current_date", "current_timestamp"}
 _OPERATORS = {"as", "in", "and", "or", "not", "exists", "any", "all", "over", "filter", "when", "then", "else", "case"}
-_GRAMMAR = _SET_OPERATORS | _CLAUSES | _OPERATORS | {"select", "from", "join", "distinct", "between", "like", "is"}
+GRAMMAR = _SET_OPERATORS | _CLAUSES | _OPERATORS | {"select", "from", "join", "distinct", "between", "like", "is"}
 
 
 class Role(Enum):
@@ -153,9 +153,7 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
         level.clause, level.is_query, level.has_select, level.wants_table = word, True, True, False
     elif word == "from" and before.syntax == "(":
         level.scope, level.clause, level.is_query, level.wants_table = Scope(level.outer), word, True, True
-    elif word in ("from", "join", "describe") and level.is_query and before.syntax != "distinct":
-        level.clause, level.wants_table = "from", True
-    elif word == "," and level.is_query and level.clause in ("from", "on", "using"):
+    elif (word in ("from", "join", "describe") and level.is_query and before.syntax != "distinct") or (word == "," and level.is_query and level.clause in ("from", "on", "using")):
         level.clause, level.wants_table = "from", True
     elif word in _SET_OPERATORS and before.role is not Role.STAR:
         level.scope, level.clause, level.has_select = Scope(level.outer), "", False
@@ -175,7 +173,7 @@ def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[s
     elif term.word == "*":
         in_list = level.is_query and before.syntax in ("select", "distinct", "all", ",")
         term.role = Role.STAR if in_list or len(term.parts) > 1 else Role.SYNTAX
-    elif term.kind is Kind.SYMBOL or term.syntax in _GRAMMAR:
+    elif term.kind is Kind.SYMBOL or term.syntax in GRAMMAR:
         return
     elif level.is_query and level.clause == "with" and before.syntax in ("with", "recursive", ","):
         if term.word != "recursive":
@@ -227,7 +225,7 @@ def _source(scope: Scope, name: str) -> tuple[bool, Table | None]:
 
 def _may_be_column(before: Term, term: Term, after: Term) -> bool:
     """A keyword such as `date` or `desc` is a column where an operand belongs."""
-    if term.kind is not Kind.KEYWORD or term.syntax in _GRAMMAR or term.clause == "from":
+    if term.kind is not Kind.KEYWORD or term.syntax in GRAMMAR or term.clause == "from":
         return False
     return not _ends_operand(before) and before.syntax not in ("as", "::") and after.role is Role.SYNTAX
 

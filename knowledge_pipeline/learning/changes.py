@@ -1,0 +1,80 @@
+"""The difference between a statement that failed and a later one that ran."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from knowledge_pipeline.learning.phrases import Phrase, phrases, spell, without_aliases
+from knowledge_pipeline.learning.shapes import Shape, places
+from knowledge_pipeline.warehouse.failures import Failure
+from knowledge_pipeline.warehouse.outline import Role, Term
+
+MAX_TERMS = 600  # alignment takes quadratic time
+_INTENT = {"where", "group by", "order by", "having", "distinct", "union", "intersect", "except", "*"}
+
+
+@dataclass(frozen=True)
+class Change:
+    failed: Shape
+    worked: Shape
+    failure: Failure
+
+    @cached_property
+    def before(self) -> Phrase:
+        return without_aliases(self.failed.terms)
+
+    @cached_property
+    def after(self) -> Phrase:
+        return without_aliases(self.worked.terms)
+
+    @property
+    def is_comparable(self) -> bool:
+        return 0 < len(self.before) <= MAX_TERMS and 0 < len(self.after) <= MAX_TERMS
+
+    @property
+    def shares_a_table(self) -> bool:
+        return bool(_table_words(self.before) & _table_words(self.after))
+
+    @cached_property
+    def hunks(self) -> list[tuple[Phrase, Phrase]]:
+        """Each run of terms that went, with the run that took its place."""
+        matcher = SequenceMatcher(None, _keys(self.before), _keys(self.after), autojunk=False)
+        return [(self.before[a:b], self.after[c:d]) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+
+    @cached_property
+    def likeness(self) -> float:
+        """From 0 to 1, how far the two ask for the same. A name that the catalog lacks may have become any other."""
+        old, new = _intent(self.before), _intent(self.after)
+        guessed = Counter(term.word for term in self.before if term.role is Role.COLUMN and not term.columns) - new
+        unmatched = Counter(term.word for term in self.after if term.role is Role.COLUMN) - old
+        shared = (old & new).total() + min(guessed.total(), unmatched.total())
+        return 2 * shared / (old.total() + new.total()) if old or new else 1
+
+    @cached_property
+    def rewrites(self) -> list[tuple[Phrase, Phrase]]:
+        """Each phrase that went, with the closest new one on the same columns in the same clause."""
+        old, new = ({spell(phrase): phrase for phrase in phrases(shape.terms)} for shape in (self.failed, self.worked))
+        added = [phrase for text, phrase in new.items() if text not in old]
+        pairs = []
+        for phrase in (phrase for text, phrase in old.items() if text not in new):
+            slot = phrase[0].clause, places(phrase)
+            if heirs := [other for other in added if (other[0].clause, places(other)) == slot]:
+                closeness = [SequenceMatcher(None, _keys(phrase), _keys(heir)).ratio() for heir in heirs]
+                pairs.append((phrase, heirs[closeness.index(max(closeness))]))
+        return pairs
+
+
+def _keys(terms: Sequence[Term]) -> list[str]:
+    return [term.text if term.role is Role.VALUE else term.word for term in terms]
+
+
+def _table_words(terms: Sequence[Term]) -> set[str]:
+    return {term.word for term in terms if term.role is Role.TABLE}
+
+
+def _intent(terms: Sequence[Term]) -> Counter[str]:
+    """What a statement asks for, without the joins that reach it."""
+    asked = (term for term in terms if term.clause not in ("on", "using"))
+    return Counter(term.word for term in asked if term.role in (Role.COLUMN, Role.FUNCTION) or term.word in _INTENT)

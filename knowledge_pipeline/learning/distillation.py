@@ -1,0 +1,173 @@
+"""Makes notes of the fixes that worked and of the patterns and errors that recur."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.directory import Directory
+from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
+from knowledge_pipeline.learning.episodic_log import LOCK, catch_up
+from knowledge_pipeline.learning.lessons import SOURCE, Finding
+from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Place
+from knowledge_pipeline.memory.derived import Synced, sync_derived
+from knowledge_pipeline.memory.notes import MAX_SUBJECTS, MAX_TEXT, Draft, Kind
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.warehouse.model import Inventory, Table
+
+QUERIES = named_queries("distillation")
+HABIT_SHARE = 0.5
+_KINDS = {LessonKind.FIX: Kind.FIX, LessonKind.WARNING: Kind.WARNING}
+
+
+@dataclass(frozen=True)
+class Totals:
+    fixes: int
+    patterns: int
+    warnings: int
+    newest: list[int]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    finding: Finding
+    support: int  # distinct sessions
+    shapes: int
+    inventory: Inventory
+
+    @property
+    def lesson(self) -> Lesson:
+        return self.finding.lesson
+
+    @property
+    def key(self) -> str:
+        return str(self.finding.id)
+
+    @property
+    def subjects_exist(self) -> bool:
+        return all(_exists(self.inventory, place) for place in self.lesson.about)
+
+
+def distill(store: Store, directory: Directory, settings: Settings, now: datetime) -> Synced:
+    with store.exclusive(LOCK):
+        catch_up(store)  # half a rebuild would withdraw sound notes
+        with store.transaction() as db:
+            candidates = list(_candidates(db, directory, settings))
+            live = set(db.scalars(QUERIES["live_keys"], {"source": SOURCE}))
+            refuted = set(db.scalars(QUERIES["refuted_keys"], {"source": SOURCE}))
+            # A note whose column was dropped is only stale, and comes back with it. No new one is made.
+            standing = [
+                each for each in candidates if each.key not in refuted and (each.key in live or each.subjects_exist)
+            ]
+            chosen = _choose(standing, settings.learning.min_sessions)
+            return sync_derived(db, SOURCE, _drafts(chosen), now, reason="A fix, the catalog or the log overtook it.")
+
+
+def totals(db: Connection) -> Totals:
+    return Totals(*db.execute(QUERIES["totals"], {"source": SOURCE}).one())
+
+
+def without_evidence(db: Connection) -> int:
+    return int(db.scalar(QUERIES["without_evidence"], {"source": SOURCE}))
+
+
+def _candidates(db: Connection, directory: Directory, settings: Settings) -> Iterator[_Candidate]:
+    inventories: dict[str, Inventory] = {}
+    for row in db.execute(QUERIES["supported"], {"min_sessions": settings.learning.min_sessions}).all():
+        if row.connection not in inventories:
+            stored = directory.stored(db, row.connection) if row.connection in settings.connections else None
+            inventories[row.connection] = stored or Inventory()
+        finding, inventory = Finding.from_row(row), inventories[row.connection]
+        if len(row.text) <= MAX_TEXT and not _has_appeared(inventory, finding.lesson):
+            yield _Candidate(finding, row.support, row.shapes, inventory)
+
+
+def _choose(candidates: Sequence[_Candidate], min_sessions: int) -> list[_Candidate]:
+    kinds = defaultdict(list)
+    for candidate in candidates:
+        kinds[candidate.lesson.kind].append(candidate)
+    fixes = _best_fixes(kinds[LessonKind.FIX], min_sessions)
+    habits = _true_habits(kinds[LessonKind.HABIT], kinds[LessonKind.READING])
+    return [*fixes, *_unfixed(kinds[LessonKind.WARNING], fixes), *kinds[LessonKind.PATTERN], *habits]
+
+
+def _best_fixes(fixes: Iterable[_Candidate], min_sessions: int) -> list[_Candidate]:
+    """For each error, the fix that most sessions found, and any other name that recurs."""
+    rivals = defaultdict(list)
+    for fix in fixes:
+        finding, lesson = fix.finding, fix.lesson
+        topic = lesson.tables, () if lesson.absent else lesson.about
+        rivals[finding.connection, finding.persona, finding.sign, topic].append(fix)
+    chosen = []
+    for group in rivals.values():
+        best, *others = sorted(group, key=lambda fix: (not fix.subjects_exist, -fix.support, len(fix.lesson.text)))
+        names = {fix.lesson.replacement: fix for fix in reversed(others) if fix.support >= min_sessions}
+        chosen += {**names, best.lesson.replacement: best}.values()
+    return chosen
+
+
+def _unfixed(warnings: Iterable[_Candidate], fixes: Iterable[_Candidate]) -> Iterator[_Candidate]:
+    by_error = defaultdict(list)
+    for fix in fixes:
+        by_error[fix.finding.connection, fix.finding.sign].append(fix.finding)
+    for warning in warnings:
+        finding, tables = warning.finding, set(warning.lesson.tables)
+        if not any(
+            fix.persona in (None, finding.persona)
+            and (not fix.lesson.tables or not tables or tables.intersection(fix.lesson.tables))
+            for fix in by_error[finding.connection, finding.sign]
+        ):
+            yield warning
+
+
+def _true_habits(habits: Iterable[_Candidate], readings: Iterable[_Candidate]) -> Iterator[_Candidate]:
+    def table(candidate: _Candidate) -> tuple[object, ...]:
+        return candidate.finding.connection, candidate.finding.persona, candidate.lesson.tables
+
+    shapes = {table(reading): reading.shapes for reading in readings}
+    return (habit for habit in habits if habit.shapes > HABIT_SHARE * shapes[table(habit)])
+
+
+def _drafts(chosen: Collection[_Candidate]) -> list[Draft]:
+    drafts = [
+        Draft(
+            _KINDS.get(each.lesson.kind, Kind.PATTERN),
+            each.lesson.text,
+            persona=each.finding.persona,
+            subjects=tuple(_subject(each, place) for place in each.lesson.about[:MAX_SUBJECTS]),
+            connection=each.finding.connection,
+            source_key=each.key,
+        )
+        for each in chosen
+    ]
+    for_all = {replace(draft, source_key=None) for draft in drafts if draft.persona is None}
+    return [d for d in drafts if d.persona is None or replace(d, source_key=None, persona=None) not in for_all]
+
+
+def _table(inventory: Inventory, place: Place) -> Table | None:
+    table = inventory.find(place.table, place.schema)
+    return table if table and (table.schema, table.name) == (place.schema, place.table) else None
+
+
+def _exists(inventory: Inventory, place: Place) -> bool:
+    table = _table(inventory, place)
+    return table is not None and (not place.column or any(column.name == place.column for column in table.columns))
+
+
+def _has_appeared(inventory: Inventory, lesson: Lesson) -> bool:
+    """Whether the warehouse now has the table or column that the lesson says it lacks."""
+    if not lesson.absent or not lesson.tables:
+        return bool(lesson.absent and inventory.find(lesson.absent))
+    paths = (name.rpartition(".") for name in lesson.tables)
+    tables = filter(None, (inventory.find(name, schema) for schema, _, name in paths))
+    return any(column.name.casefold() == lesson.absent for table in tables for column in table.columns)
+
+
+def _subject(candidate: _Candidate, place: Place) -> Subject:
+    connection = candidate.finding.connection
+    table = _table(candidate.inventory, place) or Table(place.schema, place.table)
+    return column_subject(connection, table, place.column) if place.column else table_subject(connection, table)

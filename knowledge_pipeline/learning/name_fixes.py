@@ -1,0 +1,131 @@
+"""Fixes for a table or column that the engine could not find, or could not tell from another."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from knowledge_pipeline.learning.changes import Change
+from knowledge_pipeline.learning.mistakes import culprits, lacks, searched
+from knowledge_pipeline.learning.patterns import join_conditions, spell_join
+from knowledge_pipeline.learning.phrases import bare, qualified
+from knowledge_pipeline.learning.shapes import Lesson, LessonKind, code, listed, names_of, places, table_places
+from knowledge_pipeline.learning.spelling import resemblance
+from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kind
+from knowledge_pipeline.warehouse.model import Table
+from knowledge_pipeline.warehouse.outline import Role, Term
+
+ALIKE_NAMES = 0.5
+SAME_QUERY = 0.7  # the likeness that must hold where the new name is nothing like the old
+RELATED_QUERY = 0.4
+
+
+def missing_qualifier(change: Change) -> Lesson | None:
+    for old in change.before:
+        if old.role is not Role.TABLE or change.failure.word not in ("", old.word):
+            continue
+        uses = change.worked.named(Role.TABLE, old.word)
+        if uses and all(use.text.casefold() != old.text.casefold() for use in uses):
+            new, tables = uses[0], [use.table for use in uses[:1] if use.table]
+            how = "in quotes" if len(new.parts) == len(old.parts) and new.kind is not old.kind else "by its full name"
+            text = f"{code(old.word)} is only found {how}; {code(new.text)} worked."
+            where = names_of(tables) if old.table else ()
+            return Lesson(LessonKind.FIX, text, table_places(tables), where, new.parts[-1])
+    return None
+
+
+def unknown_table(change: Change) -> Lesson | None:
+    word = change.failure.word
+    if change.worked.named(Role.TABLE, word):
+        return missing_qualifier(change)
+    new = _successor(change, change.failed.named(Role.TABLE, word), Role.TABLE)
+    if new is None or new.table is None:
+        return None
+    text = f"There is no table {code(word)}; {code(new.table.name)} worked."
+    return Lesson(LessonKind.FIX, text, table_places([new.table]), replacement=new.table.name, absent=word)
+
+
+def unknown_column(change: Change) -> Lesson | None:
+    olds = culprits(change.before, change.failure)
+    if _quoted_its_text(change, olds):
+        return Lesson(LessonKind.FIX, "Text goes in single quotes here; in double quotes or none it names a column.")
+    tables = searched(olds[0]) if olds else []
+    if not tables:
+        return None
+    if kept := [term for term in change.worked.named(Role.COLUMN, change.failure.word) if term.columns]:
+        return _found_elsewhere(change, olds[0], kept[0], tables) if change.likeness >= RELATED_QUERY else None
+    new = _successor(change, olds, Role.COLUMN)
+    if new is None or len(new.columns) != 1:
+        return None
+    table, column = new.columns[0]
+    if table.qualified_name in names_of(tables):
+        tables, text = [table], f"{lacks([table], change.failure.word)}; {code(column)} worked."
+    else:
+        text = f"{lacks(tables, change.failure.word)}; {code(qualified(new))} worked{_joined(change, table, tables)}."
+    return Lesson(LessonKind.FIX, text, places([new]), names_of(tables), column, change.failure.word)
+
+
+def ambiguous_column(change: Change) -> Lesson | None:
+    word = change.failure.word
+    old = next((term for term in change.failed.named(Role.COLUMN, word) if len(term.columns) > 1), None)
+    uses = change.worked.named(Role.COLUMN, word)
+    if old is None or not uses or any(len(use.parts) == 1 for use in uses) or change.likeness < RELATED_QUERY:
+        return None
+    tables = [table for table, _ in old.columns]
+    if not set(names_of(tables)) <= set(change.worked.table_names):
+        return None
+    text = f"{listed(tables)} each have a {code(bare(old))}; naming its table worked."
+    return Lesson(LessonKind.FIX, text, places([old]), names_of(tables))
+
+
+def _quoted_its_text(change: Change, olds: Sequence[Term]) -> bool:
+    def is_blamed(term: Term) -> bool:
+        return term in olds if change.failure.word else term.text == MASKED_NAME
+
+    return any(
+        len(old) == 1 and is_blamed(old[0]) and [t.text for t in new] == [MASKED_STRING] for old, new in change.hunks
+    )
+
+
+def _found_elsewhere(change: Change, old: Term, new: Term, tables: Sequence[Table]) -> Lesson | None:
+    table, column = new.columns[0]
+    if table.qualified_name not in names_of(tables):
+        text = f"{lacks(tables, old.word)}; it is on {code(table.name)}{_joined(change, table, tables)}."
+        return Lesson(LessonKind.FIX, text, places([new]), names_of(tables), column, old.word)
+    if new.kind is Kind.QUOTED and bare(new) != bare(old):
+        text = f"{code(f'{table.name}.{column}')} is only found in quotes; {code(bare(new))} worked."
+        return Lesson(LessonKind.FIX, text, places([new]), names_of(tables), column)
+    return None
+
+
+def _joined(change: Change, table: Table, others: Sequence[Table]) -> str:
+    joins = join_conditions(change.worked)
+    pairs = (table_places([table, other]) for other in others)
+    return next((f", joined on {spell_join(joins[pair])}" for pair in pairs if pair in joins), "")
+
+
+def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
+    """The name that took the unknown one's place, if the rest of the query shows that it is the same query."""
+    word = change.failure.word
+    heirs = [heir for old in olds if (heir := _heir(change, old, role))]
+    if not heirs or any(term.word == word and term.role is role for term in change.after):
+        return None
+    votes = Counter(heir.word for heir in heirs)
+    heir = max(heirs, key=lambda heir: (resemblance(word, heir.parts[-1]), votes[heir.word]))
+    is_alike = resemblance(word, heir.parts[-1]) >= ALIKE_NAMES
+    return heir if change.likeness >= (RELATED_QUERY if is_alike else SAME_QUERY) else None
+
+
+def _heir(change: Change, old: Term, role: Role) -> Term | None:
+    def peers(terms: Sequence[Term]) -> list[Term]:
+        return [term for term in terms if term.role is role and term.clause == old.clause]
+
+    def closeness(term: Term) -> float:
+        return resemblance(old.parts[-1], term.table.name if role is Role.TABLE and term.table else bare(term))
+
+    went, came = next(((peers(went), peers(came)) for went, came in change.hunks if old in went), ([], []))
+    known = {term.word for term in peers(change.before)}
+    closest = max((term for term in peers(change.after) if term.word not in known), key=closeness, default=None)
+    if closest and closeness(closest) >= ALIKE_NAMES:
+        return closest
+    if len(went) == len(came) == 1 and came[0].word not in known:
+        return came[0]
+    return None

@@ -1,0 +1,90 @@
+"""Pieces of a statement, spelled one way whatever the aliases, letter case and spacing."""
+
+from collections.abc import Callable, Sequence
+
+from knowledge_pipeline.warehouse.masking import Kind
+from knowledge_pipeline.warehouse.outline import Role, Term
+
+Phrase = list[Term]
+
+_CLAUSE_WORDS = {"select", "from", "join", "on", "where", "group by", "order by", "having", "qualify", "limit", ";"}
+_JOIN_WORDS = {"inner", "left", "right", "full", "cross", "outer", "natural"}
+_SET_WORDS = {"union", "intersect", "except"}
+_TIGHT_AFTER = {"(", "[", "::", "."}
+_TIGHT_BEFORE = {")", "]", ",", "::", ".", "["}
+
+
+def bare(term: Term) -> str:
+    """A column as the catalog spells it, in quotes if it was."""
+    if term.kind is Kind.QUOTED:
+        return term.text[-len(term.parts[-1]) - 2 :]
+    return term.columns[0][1] if term.columns else term.parts[-1]
+
+
+def qualified(term: Term) -> str:
+    return f"{term.columns[0][0].name}.{bare(term)}" if len(term.columns) == 1 else bare(term)
+
+
+def spell(terms: Sequence[Term], column: Callable[[Term], str] = bare) -> str:
+    text = ""
+    for before, term in zip([None, *terms], terms, strict=False):
+        is_call = term.syntax == "(" and before is not None and (before.role is Role.FUNCTION or _is_type(before, term))
+        tight = before is None or before.syntax in _TIGHT_AFTER or term.syntax in _TIGHT_BEFORE or is_call
+        text += ("" if tight else " ") + _spelling(term, column)
+    return text
+
+
+def without_aliases(terms: Sequence[Term], needed: Callable[[Term], bool] = lambda _: False) -> Phrase:
+    """Leaves out `AS name` and its short form, and noise words."""
+    kept: Phrase = []
+    for term in terms:
+        if defines_alias(kept, term) and not needed(term):
+            if kept[-1].syntax == "as":
+                kept.pop()
+        elif term.syntax not in ("inner", "outer", "asc"):
+            kept.append(term)
+    return kept
+
+
+def defines_alias(before: Sequence[Term], term: Term) -> bool:
+    if term.role is not Role.ALIAS or not before or term.clause not in ("select", "from"):
+        return False
+    return before[-1].role is not Role.SYNTAX or before[-1].syntax in ("as", ")", "end")
+
+
+def phrases(terms: Sequence[Term]) -> list[Phrase]:
+    """The items of each list, and the conditions that AND joins. A subquery ends the phrase that holds it."""
+    found: list[Phrase] = [[]]
+    brackets = 0
+    between = False
+    for term in without_aliases(terms):
+        word = term.syntax
+        brackets += (word in ("(", "case")) - (word in (")", "end"))
+        splits = brackets == 0 and (word == "," or (word == "and" and not between) or _starts_clause(term))
+        between = word == "between" or (between and word != "and")
+        if splits or brackets < 0 or word == "select":
+            if word == "select" and brackets > 0:
+                found[-1].clear()
+            found.append([])
+            brackets = 0
+        else:
+            found[-1].append(term)
+    return [phrase for phrase in found if phrase]
+
+
+def _starts_clause(term: Term) -> bool:
+    return term.role is Role.SYNTAX and any(term.syntax in words for words in (_CLAUSE_WORDS, _JOIN_WORDS, _SET_WORDS))
+
+
+def _is_type(before: Term, bracket: Term) -> bool:
+    return before.kind is Kind.KEYWORD and not bracket.spaced and before.syntax not in ("in", "and", "or", "exists")
+
+
+def _spelling(term: Term, column: Callable[[Term], str]) -> str:
+    if term.role is Role.COLUMN and term.columns and term.columns[0][1].casefold() == term.word:
+        return column(term)
+    if term.role is Role.TABLE and term.table and term.kind is not Kind.QUOTED and len(term.parts) == 1:
+        return term.table.name
+    if term.role in (Role.FUNCTION, Role.SYNTAX) and term.kind is not Kind.QUOTED:
+        return term.text.upper()
+    return term.text

@@ -1,0 +1,58 @@
+"""Run statements on a home's warehouse and log them, as the server does."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.learning.advice import advise
+from knowledge_pipeline.learning.distillation import distill
+from knowledge_pipeline.learning.episodes import Outcome, record_many
+from knowledge_pipeline.learning.episodic_log import read_log
+from knowledge_pipeline.memory.reading import list_notes
+from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.warehouse.model import Limits
+from knowledge_pipeline_tests.homes import ANALYST, STEWARD
+
+START = datetime(2025, 1, 1, tzinfo=UTC)
+_seconds = itertools.count()
+
+
+def error_of(runtime, sql, connection="shop"):
+    try:
+        runtime.directory.warehouse(connection).query(sql, Limits(10, 10_000, 30))
+    except KnowledgeError as error:
+        return error.message
+    return None
+
+
+def outcome(runtime, session, sql, persona="analyst", connection="shop", at=None):
+    dialect = runtime.directory.warehouse(connection).dialect
+    statement = analyze(sql, dialect, runtime.directory.inventory(connection))
+    error, at = error_of(runtime, sql, connection), at or START + timedelta(seconds=next(_seconds))
+    return Outcome(connection, session, ANALYST, persona, statement, dialect, error, 1, 2.5, at)
+
+
+def log(runtime, outcomes):
+    with runtime.store.transaction() as db:
+        return record_many(db, outcomes)
+
+
+def play(runtime, sessions, *statements, **options):
+    """Run the statements in each session, whose names are one letter each."""
+    log(runtime, [outcome(runtime, session, sql, **options) for session in sessions for sql in statements])
+
+
+def learn(runtime, **options):
+    """One pass, and the live notes after it."""
+    read_log(runtime.store, **options)
+    distill(runtime.store, runtime.directory, runtime.settings, runtime.now())
+    with runtime.store.reading() as db:
+        notes = list_notes(db, runtime.caller(STEWARD, "admin"), owner="pipeline", limit=1000)
+    return sorted(notes, key=lambda note: note.text)
+
+
+def advice_for(runtime, sql, persona="analyst", connection="shop"):
+    dialect, inventory = runtime.directory.warehouse(connection).dialect, runtime.directory.inventory(connection)
+    caller, error = runtime.caller(ANALYST, persona), error_of(runtime, sql, connection)
+    with runtime.store.reading() as db:
+        return advise(db, caller, connection, dialect, inventory, sql, error)

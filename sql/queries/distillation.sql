@@ -1,0 +1,74 @@
+-- name: supported
+-- Fixes that worked once, and other lessons that recur. An error whose statements all ran later is over.
+SELECT l.*, proof.support
+FROM query_lessons l
+JOIN (
+    SELECT lesson_id, count(DISTINCT session_id) AS support FROM query_repairs GROUP BY lesson_id
+) AS proof ON proof.lesson_id = l.id
+UNION ALL
+SELECT l.*, cardinality(l.sessions)
+FROM query_lessons l
+WHERE cardinality(l.sessions) >= :min_sessions AND (kind <> 'warning' OR EXISTS (
+    SELECT FROM shape_lessons JOIN query_shapes failed ON failed.id = shape_id
+    WHERE lesson_id = l.id AND NOT EXISTS (
+        SELECT FROM query_shapes ran
+        WHERE ran.fingerprint = failed.fingerprint AND ran.connection = failed.connection
+          AND ran.persona IS NOT DISTINCT FROM failed.persona AND ran.error_class IS NULL AND ran.last_at > failed.last_at
+    )
+))
+ORDER BY id
+
+-- name: live_keys
+-- The lessons that are notes now.
+SELECT source_key FROM memory_records WHERE source = :source AND is_live(status)
+
+-- name: refuted_keys
+-- The lessons whose notes a person rejected or forgot.
+SELECT source_key FROM memory_records
+WHERE source = :source AND (status = 'rejected' OR last_change = 'forgotten')
+
+-- name: totals
+-- The live notes of each kind, and the newest of them.
+SELECT count(*) FILTER (WHERE kind = 'fix') AS fixes, count(*) FILTER (WHERE kind = 'pattern') AS patterns,
+       count(*) FILTER (WHERE kind = 'warning') AS warnings,
+       coalesce((array_agg(id ORDER BY id DESC))[1:10], '{}') AS newest
+FROM memory_records WHERE source = :source AND is_live(status)
+
+-- name: without_evidence
+-- How many live notes lead to no logged statement. Those that a person approved may outlast theirs.
+SELECT count(*) FROM memory_records r
+WHERE source = :source AND is_live(status) AND NOT reviewed
+  AND NOT EXISTS (SELECT FROM shape_lessons WHERE lesson_id = CAST(r.source_key AS bigint))
+  AND NOT EXISTS (SELECT FROM query_repairs WHERE lesson_id = CAST(r.source_key AS bigint))
+
+-- name: shape_evidence
+-- The most run statements that show a pattern or a warning.
+SELECT first_event AS event_id, sql, error, NULL AS then_sql, runs, cardinality(sessions) AS sessions, last_at
+FROM shape_lessons JOIN query_shapes ON id = shape_id
+WHERE lesson_id = :lesson ORDER BY runs DESC, id LIMIT :limit
+
+-- name: repair_evidence
+-- The most frequent pairs of statements that show a fix.
+SELECT min(failed.id) AS event_id, failed.sql, failed.error, ran.sql AS then_sql, count(*) AS runs,
+       count(DISTINCT r.session_id) AS sessions, max(ran.at) AS last_at
+FROM (SELECT * FROM query_repairs WHERE lesson_id = :lesson LIMIT 10000) AS r
+JOIN query_events failed ON failed.id = r.failure_id JOIN query_events ran ON ran.id = r.success_id
+GROUP BY failed.sql, failed.error, ran.sql ORDER BY runs DESC, event_id LIMIT :limit
+
+-- name: explaining
+-- The deliverable notes about an error, fixes first. A note that a person edited stands in for the one it replaced.
+WITH RECURSIVE versions AS (
+    SELECT r.id, r.superseded_by, l.id AS lesson_id, l.tables, l.replacement
+    FROM query_lessons l JOIN memory_records r ON r.source = :source AND r.source_key = CAST(l.id AS text)
+    WHERE l.connection = :connection AND l.sign = :sign AND l.sign <> ''
+      AND (l.persona IS NULL OR l.persona = :persona OR :persona = 'admin')
+    UNION
+    SELECT r.id, r.superseded_by, lesson_id, tables, '' FROM versions JOIN memory_records r ON r.id = versions.superseded_by
+)
+SELECT r.*, v.tables, v.replacement,
+       (SELECT count(*) FROM (SELECT DISTINCT session_id FROM query_repairs WHERE lesson_id = v.lesson_id LIMIT 50) s)
+       AS support
+FROM versions v JOIN memory_records r USING (id)
+WHERE is_live(r.status) AND r.stale_reason IS NULL AND note_visible(r, :caller, :persona, :usable)
+  AND may_push(r.kind, r.owner, r.reviewed, :caller, false)
+ORDER BY support DESC, r.id
