@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse import vocabulary
@@ -16,6 +16,7 @@ MAX_NESTING = 100
 _LITERAL = "'"
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+_EXPLAINABLE = (vocabulary.QUERY_VERBS | vocabulary.WRITE_VERBS | {"SHOW"}) - {"ANALYZE"}
 _BLANK = re.compile(r"(?:[ \t\r\n\f\v]|(?:--|//)[^\r\n]*)*")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -98,21 +99,22 @@ def _word(token: Token) -> str:
 
 
 def _check_opening(words: list[str], dialect: str) -> None:
-    rest = [word for word in words if word != "("] or ["("]
-    first = rest[0].partition(" ")[0]
+    """In SQL++ any expression is a query, so there only the verbs of writes are ruled out."""
+    first, *rest = [word for word in words if word != "("] or ["("]
+    first = first.partition(" ")[0]
     if first in ("EXPLAIN", "DESCRIBE", "DESC", "SUMMARIZE"):
-        verbs = vocabulary.QUERY_VERBS | vocabulary.WRITE_VERBS - {"ANALYZE"}
-        subject = next((word for word in rest[1:] if word in verbs), None)
-        if subject in vocabulary.WRITE_VERBS and len(rest) > 2:
-            raise _refusal(f"{first} of {subject} is not a read")
+        if first == "EXPLAIN" or any(word != "." for word in rest[1::2]):  # more than a table's name
+            subject = next((word for word in rest if word in _EXPLAINABLE), None)
+            if subject in vocabulary.WRITE_VERBS or (subject is None and first == "EXPLAIN" and dialect != SQLPP):
+                raise _refusal(f"{first} may only be given a query")
     elif first == "PRAGMA":
-        name = words[3:4] if words[2:3] == ["."] else words[1:2]
-        if not vocabulary.is_reading_pragma("".join(name), has_argument=len(words) > (4 if "." in words[2:3] else 2)):
+        name, *argument = (rest[2:] if rest[1:2] == ["."] else rest) or [""]
+        if not vocabulary.is_reading_pragma(name, has_argument=bool(argument)):
             raise _refusal("This PRAGMA may change a setting or the file")
-    elif first not in vocabulary.QUERY_VERBS and first != "SHOW":
-        # In SQL++ any expression is a query.
-        if dialect != SQLPP or first in vocabulary.WRITE_VERBS:
-            raise _refusal(f"{first if first in vocabulary.WRITE_VERBS else 'Its first word'} does not start a read")
+    elif first in vocabulary.WRITE_VERBS:
+        raise _refusal(f"{first} is not a read")
+    elif first not in vocabulary.QUERY_VERBS and first != "SHOW" and dialect != SQLPP:
+        raise _refusal("The first word starts no read")
 
 
 def _check_clauses(words: list[str], dialect: str) -> None:

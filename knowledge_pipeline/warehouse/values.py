@@ -46,7 +46,7 @@ def to_json(value: Any, depth: int = 0) -> Any:
     if isinstance(value, date | time):
         return value.isoformat()
     if depth > _MAX_DEPTH:
-        raise too_deep()
+        raise _too_deep()
     if isinstance(value, Mapping):
         return {str(to_json(key)): to_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -59,10 +59,14 @@ def load_json(text: str | bytes) -> Any:
     try:
         return json.loads(text, parse_float=_fraction, parse_int=lambda digits: to_json(Decimal(digits)))
     except RecursionError:
-        raise too_deep() from None
+        raise _too_deep() from None
 
 
-def too_deep() -> KnowledgeError:
+def too_wide() -> KnowledgeError:
+    return KnowledgeError(ErrorKind.TOO_LARGE, "A value or row is too large to read. Leave that column out.")
+
+
+def _too_deep() -> KnowledgeError:
     return KnowledgeError(ErrorKind.TOO_LARGE, f"A value is nested over {_MAX_DEPTH} deep. Select it as text.")
 
 

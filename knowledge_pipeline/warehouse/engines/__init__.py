@@ -44,11 +44,16 @@ def _parse(name: str, url: str) -> URL:
         address = make_url(url.strip())
     except (ArgumentError, ValueError):
         address = None
-    # An unescaped @ would leave the rest of the password in the host or database, which errors do show.
-    if address is None or (address.password is not None and "@" in f"{address.host}{address.database}"):
+    if address is None or _is_garbled(address):
         raise KnowledgeError(
             ErrorKind.INVALID,
             f"The URL of connection `{name}` cannot be read. Write it like postgresql://user:password@host:5432/db "
             "or sqlite:///path/to/file.db, with %40 for an @ in the password.",
         )
     return address.set(drivername=address.drivername.lower())
+
+
+def _is_garbled(address: URL) -> bool:
+    # An unescaped @ leaves the rest of the password in the host or database, which errors do show.
+    stray = address.password is not None and "@" in f"{address.host}{address.database}"
+    return stray or not 0 <= (address.port or 0) < 2**16

@@ -4,10 +4,10 @@ import math
 import os
 import socket
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg.adapt import AdaptersMap
@@ -15,7 +15,7 @@ from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
-from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse
 from knowledge_pipeline.warehouse.engines.postgres_catalog import read_catalog
@@ -30,14 +30,14 @@ _KEPT_AS_TEXT = (
     *("interval", "date", "time", "timetz", "timestamp", "timestamptz"),
     *(f"{kind}{multi}range" for kind in ("int4", "int8", "num", "date", "ts", "tstz") for multi in ("", "multi")),
 )
-# The closing SELECT takes a snapshot, after which the transaction cannot be made writable.
+# The SELECT keeps an account's shorter time limit. It also takes a snapshot, which fixes the transaction as read-only.
 _BEGIN = """
     BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL statement_timeout = {milliseconds};
     SET LOCAL standard_conforming_strings = on;
     SET LOCAL datestyle = ISO;
     SET LOCAL intervalstyle = iso_8601;
-    SELECT
+    SELECT set_config('statement_timeout', least({milliseconds}, nullif(own, 0))::int::text, true)
+    FROM extract(epoch FROM current_setting('statement_timeout')::interval * 1000) AS own
 """
 
 
@@ -69,7 +69,8 @@ class Postgres(Warehouse):
                 return collect(_names(cursor), lines, limits)
             with connection.cursor("shape", scrollable=False) as declared:
                 columns = _names(declared.execute(sql))  # plans it, so errors speak of the caller's own text
-            with closing(cursor.stream(_bounded(sql, len(columns), limits))) as stream:
+            stream = cast(Generator[tuple[Any, ...]], cursor.stream(_bounded(sql, len(columns), limits)))
+            with closing(stream):  # which cancels what is left unread
                 return collect(columns, (row[1:] if row[0] else None for row in stream), limits)
 
     @contextmanager
@@ -129,6 +130,8 @@ class Postgres(Warehouse):
         if connection.closed:
             return self._unavailable(error, "The connection dropped; try again.")
         message, hint = error.diag.message_primary or str(error), error.diag.message_hint
+        if isinstance(error, psycopg.errors.QueryCanceled):
+            return KnowledgeError(ErrorKind.TIMEOUT, f"Postgres stopped the query: {message}. Read less.")
         return QueryError(f"{message}\nHINT: {hint}" if hint else message)
 
 
@@ -149,7 +152,7 @@ def _names(cursor: psycopg.Cursor) -> list[str]:
 
 
 def _bounded(sql: str, width: int, limits: Limits) -> str:
-    """libpq buffers a whole row, so the server must hold back one that is too large. The first column says if it fits."""
+    """libpq buffers whole rows, so the server must hold back a huge one. The first column says if the row fits."""
     names = [f"c{number}" for number in range(width)]
     shown = "".join(f", CASE WHEN fits THEN {name} END" for name in names)
     aliases = f"({', '.join(names)})" if names else ""

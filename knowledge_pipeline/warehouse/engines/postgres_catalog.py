@@ -46,7 +46,8 @@ _PARTITIONS = """
     WHERE relispartition AND relkind IN ('r', 'p', 'f') ORDER BY relname
 """
 _ENUMS = """
-    SELECT t.oid, t.typarray, n.nspname, t.typname, string_agg(quote_literal(e.enumlabel), ', ' ORDER BY e.enumsortorder)
+    SELECT t.oid, t.typarray, n.nspname, t.typname,
+           string_agg(quote_literal(e.enumlabel), ', ' ORDER BY e.enumsortorder)
     FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace JOIN pg_enum e ON e.enumtypid = t.oid
     GROUP BY 1, 2, 3, 4
 """

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.warehouse import vocabulary
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
 from knowledge_pipeline.warehouse.model import Column, ForeignKey, Index, Inventory, Limits, QueryError, Rows, Table
-from knowledge_pipeline.warehouse.values import collect
+from knowledge_pipeline.warehouse.values import collect, too_wide
 
 _MAX_VALUE_BYTES = 32 * 2**20
 _MAX_HEAP_BYTES = 256 * 2**20
@@ -94,7 +94,7 @@ class SQLite(Warehouse):
     def _explain(self, error: Exception) -> KnowledgeError:
         code = getattr(error, "sqlite_errorname", "")
         if code == "SQLITE_TOOBIG" or isinstance(error, MemoryError):
-            return KnowledgeError(ErrorKind.TOO_LARGE, "A value or row is too large to read. Leave that column out.")
+            return too_wide()
         if code.startswith(_UNREADABLE):
             return self._unavailable(error, "Check the file, or try again once its owner has finished writing.")
         return QueryError(str(error))

@@ -1,0 +1,172 @@
+"""AsterixDB, through its HTTP query service, always with `readonly=true` and a single statement."""
+
+import math
+import uuid
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import httpx
+import ijson
+from sqlalchemy import URL
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines.asterixdb_catalog import describe_datasets, field_types, with_sampled_fields
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, Warehouse
+from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.tokens import SQLPP, tokenize
+from knowledge_pipeline.warehouse.values import collect
+
+_WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=60)
+_FIELD_SAMPLE = Limits(rows=100, bytes=4 * 2**20, seconds=15)
+_SLACK_BYTES = 2**20
+_SYNTAX_ERROR = "ASX1001"
+
+
+class AsterixDB(Warehouse):
+    engine = "asterixdb"
+    dialect = SQLPP
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        super().__init__(name, url, base)
+        self.ground_rules = (
+            "AsterixDB SQL++, read-only, one statement a call, so no USE: write dataverse.dataset"
+            f"{f' (the default is {url.database})' if url.database else ''} and give it an alias. "
+            "Project the columns you need instead of SELECT *, above all on columnar datasets. "
+            "Put backticks around reserved names such as `type`, `value`, `order` and `dataset`; double quotes make a "
+            "string. Names are case-sensitive. A misspelt field of an open type is no error: it is MISSING, so its "
+            "column is null or absent."
+        )
+
+    def discover(self) -> Inventory:
+        metadata = (
+            self._records(f"SELECT VALUE m FROM Metadata.`{dataset}` m", _WHOLE_CATALOG, None).rows
+            for dataset in ("Dataset", "Datatype", "Index")
+        )
+        described = describe_datasets(*([record for (record,) in rows] for rows in metadata))
+        with ThreadPoolExecutor(4) as pool:
+            tables = tuple(pool.map(lambda pair: self._with_open_fields(*pair), described))
+        return Inventory(tables, (self._url.database or "Default",))
+
+    def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
+        rows = self._run(self._sample_statement(table, limits), limits, cancel)
+        return rows if rows.rows else Rows([column.name for column in table.columns], [], rows.truncated)
+
+    def close(self) -> None:
+        if client := self.__dict__.pop("_client", None):
+            client.close()
+
+    def _with_open_fields(self, table: Table, is_open: bool) -> Table:
+        if is_open:
+            with suppress(KnowledgeError):  # a field that no sample shows is unknown, never known to be gone
+                sample = self._records(self._sample_statement(table, _FIELD_SAMPLE), _FIELD_SAMPLE, None, field_types)
+                return with_sampled_fields(table, [record for (record,) in sample.rows])
+        return table
+
+    def _sample_statement(self, table: Table, limits: Limits) -> str:
+        parts = (part.replace("\\", "\\\\").replace("`", "\\`") for part in (*table.schema.split("/"), table.name))
+        return f"SELECT VALUE d FROM `{'`.`'.join(parts)}` d LIMIT {limits.rows + 1}"
+
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        # The engine stores a whole result before it sends any, so it must be told the limit.
+        limited = f"{sql}\nLIMIT {limits.rows + 1}" if _lacks_limit(sql) else sql
+        try:
+            found = self._records(limited, limits, cancel)
+        except QueryError as error:
+            if limited == sql or _SYNTAX_ERROR not in error.message:
+                raise
+            found = self._records(sql, limits, cancel)  # so that the error speaks of the caller's own text
+        records = [record for (record,) in found.rows]
+        if not all(isinstance(record, dict) for record in records):
+            return found
+        columns = list(dict.fromkeys(field for record in records for field in record))
+        table = collect(columns, ([record.get(column) for column in columns] for record in records), limits)
+        return Rows(columns, table.rows, found.truncated or table.truncated)
+
+    def _records(self, sql: str, limits: Limits, cancel: Cancel | None, view: Callable[[Any], Any] = lambda record: record) -> Rows:
+        """Each result, or a view of it, in one column."""
+        request_id = str(uuid.uuid4())
+        form = {
+            "statement": sql,
+            "readonly": "true",
+            "multi-statement": "false",
+            "client_context_id": request_id,
+            "timeout": f"{math.ceil(limits.seconds) + 1}s",  # for when this process dies first
+            **({"dataverse": self._url.database} if self._url.database else {}),
+        }
+        timeout = httpx.Timeout(limits.seconds + 2, connect=min(limits.seconds, CONNECT_SECONDS))
+        try:
+            with (
+                Watch(lambda: self._cancel(request_id), limits.seconds, cancel) as watch,
+                self._client.stream("POST", "/query/service", data=form, timeout=timeout) as response,
+            ):
+                if response.status_code not in (200, 400, 500):
+                    raise self._unavailable(f"it answered HTTP {response.status_code}")
+                with closing(_results(response.iter_bytes(), limits, watch)) as results:
+                    return collect(["value"], (row and [view(row[0])] for row in results), limits)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._unavailable(error) from None
+        except ijson.JSONError:
+            raise self._unavailable("its answer is not the query service's JSON") from None
+
+    def _cancel(self, request_id: str) -> None:
+        self._client.delete("/admin/requests/running", params={"client_context_id": request_id})
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        url = self._url
+        secure = url.drivername.endswith("+https")
+        return httpx.Client(
+            base_url=httpx.URL(
+                scheme="https" if secure else "http", host=url.host or "127.0.0.1", port=url.port or 19002
+            ),
+            auth=(url.username, url.password or "") if url.username else None,
+            timeout=CONNECT_SECONDS,
+            # A connection is never reused, so one that has dropped cannot fail a query.
+            limits=httpx.Limits(max_keepalive_connections=0),
+        )
+
+
+def _lacks_limit(sql: str) -> bool:
+    words = [sql[token.start : token.end + 1].upper() for token in tokenize(sql, SQLPP) or ()]
+    depths = accumulate((word == "(") - (word == ")") for word in words)
+    outermost = {word for word, depth in zip(words, depths, strict=True) if not depth}
+    return "SELECT" in outermost and words[0] != "EXPLAIN" and not outermost & {"LIMIT", "OFFSET"}
+
+
+def _results(chunks: Iterator[bytes], limits: Limits, watch: Watch) -> Generator[list[Any] | None]:
+    """Parses the answer as it arrives. None stands for a record too large to read."""
+    records, errors, status = ijson.sendable_list(), ijson.sendable_list(), ijson.sendable_list()
+    parsers = [
+        ijson.items_coro(target, prefix, use_float=True)
+        for target, prefix in ((records, "results.item"), (errors, "errors.item.msg"), (status, "status"))
+    ]
+    pending = 0
+    try:
+        for chunk in chunks:
+            watch.check()
+            pending += len(chunk)
+            for parser in parsers:
+                parser.send(chunk)
+            if records:
+                pending = 0
+                yield from ([record] for record in records)
+                records.clear()
+            elif pending > limits.bytes + _SLACK_BYTES:
+                yield None
+                return
+    finally:
+        for parser in parsers:
+            with suppress(ijson.JSONError):  # the answer was left unread
+                parser.close()
+    if status == ["timeout"]:
+        raise KnowledgeError(ErrorKind.TIMEOUT, "AsterixDB stopped the query at its time limit. Read less.")
+    if errors:
+        raise QueryError("\n".join(errors))
+    if status != ["success"]:
+        raise ijson.IncompleteJSONError

@@ -1,0 +1,130 @@
+"""DuckDB, in a child process: its own memory limit does not cover a single huge value, and ours must."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
+from knowledge_pipeline.warehouse.engines.base import DISCOVERY_SECONDS, Warehouse
+from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows
+
+if find_spec("duckdb") is None:
+    raise ModuleNotFoundError("duckdb")
+
+_DEFAULT_MEMORY_MB = "1024"
+
+
+class DuckDB(Warehouse):
+    engine = "duckdb"
+    dialect = "duckdb"
+    ground_rules = (
+        "DuckDB, read-only, one statement a call. Only this database can be read: no other files, URLs or new "
+        "extensions. Names ignore case. / keeps the fraction and // drops it."
+    )
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        super().__init__(name, url, base)
+        memory = url.normalized_query.get("memory_mb", (_DEFAULT_MEMORY_MB,))[-1]
+        if not memory.isdecimal():
+            raise KnowledgeError(ErrorKind.INVALID, f"Connection `{name}`: memory_mb must be a whole number.")
+        self._memory_mb = int(memory)
+        self._folders = tuple(str(base / folder) for folder in url.normalized_query.get("allowed_directories", ()))
+        self._idle: deque[_Worker] = deque()
+
+    def discover(self) -> Inventory:
+        inventory: Inventory = self._ask(None, Limits(0, 0, DISCOVERY_SECONDS), None)
+        return inventory
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        rows: Rows = self._ask(sql, limits, cancel)
+        return rows
+
+    def _ask(self, sql: str | None, limits: Limits, cancel: Cancel | None) -> Any:
+        request = Request(str(self._existing_file()), self._folders, sql, limits)
+        worker = self._worker()
+        try:
+            with Watch(worker.process.kill, limits.seconds, cancel):
+                reply = worker.ask(request)
+        except BaseException as error:
+            worker.close()
+            if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
+                raise
+            if worker.process.returncode != OUT_OF_MEMORY:
+                raise self._unavailable("DuckDB ended unexpectedly", "Try again.") from None
+            reply = Failure(ErrorKind.TOO_LARGE, "")
+        else:
+            self._release(worker)
+        if isinstance(reply, Failure):
+            raise self._explain(reply)
+        return reply
+
+    def _worker(self) -> "_Worker":
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).process.poll() is not None:
+                worker.close()
+            return worker
+        return _Worker(self._memory_mb)
+
+    def _release(self, worker: "_Worker") -> None:
+        if len(self._idle) < 2:
+            self._idle.append(worker)
+        else:
+            worker.close()
+
+    def _explain(self, failure: Failure) -> KnowledgeError:
+        match failure.kind:
+            case ErrorKind.QUERY_FAILED:
+                return QueryError(failure.message)
+            case ErrorKind.UNAVAILABLE:
+                return self._unavailable(
+                    failure.message, "Check the file. A program that writes it must close it first."
+                )
+            case ErrorKind.TOO_LARGE if not failure.message:
+                return KnowledgeError(
+                    ErrorKind.TOO_LARGE,
+                    f"The query needs over {self._memory_mb} MB. Read less, or raise memory_mb in the URL.",
+                )
+        return KnowledgeError(failure.kind, failure.message)
+
+
+class _Worker:
+    def __init__(self, memory_mb: int) -> None:
+        self._spill = tempfile.TemporaryDirectory(prefix="knowledge-duckdb-", ignore_cleanup_errors=True)
+        self.process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "knowledge_pipeline.warehouse.duckdb_worker",
+                str(memory_mb),
+                self._spill.name,
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def ask(self, request: Request) -> Any:
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(request, self.process.stdin)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+        self._spill.cleanup()

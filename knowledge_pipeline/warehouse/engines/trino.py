@@ -1,0 +1,213 @@
+"""Trino: every statement runs alone in a read-only transaction."""
+
+import base64
+import json
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import trino
+from sqlalchemy import URL
+from trino.client import ClientSession, TrinoRequest
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
+from knowledge_pipeline.warehouse.model import Column, Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.values import collect, load_json, too_wide
+
+_MAX_PAGE_BYTES = 32 * 2**20
+_SILENCE_SECONDS = 30  # a healthy coordinator answers each poll within about a second
+_BUSY = (429, 502, 503, 504)
+_WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=DISCOVERY_SECONDS)
+_CATALOGS = """
+    SELECT catalog_name FROM system.metadata.catalogs WHERE connector_name NOT IN ('system', 'jmx') ORDER BY 1
+"""
+_TABLES = """
+    SELECT t.table_schem, t.table_name, t.table_type, c.comment
+    FROM system.jdbc.tables t
+    LEFT JOIN system.metadata.table_comments c
+      ON c.catalog_name = {catalog} AND c.schema_name = t.table_schem AND c.table_name = t.table_name
+    WHERE t.table_cat = {catalog} AND t.table_schem <> 'information_schema' ORDER BY 1, 2
+"""
+_COLUMNS = """
+    SELECT table_schem, table_name, column_name, type_name, is_nullable <> 'NO', remarks
+    FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem <> 'information_schema'
+    ORDER BY ordinal_position
+"""
+
+Page = dict[str, Any]
+
+
+class Trino(Warehouse):
+    engine = "trino"
+    dialect = "trino"
+
+    def __init__(self, name: str, url: URL, base: Path) -> None:
+        super().__init__(name, url, base)
+        try:
+            self._options = dict(url.set(drivername="trino").get_dialect()().create_connect_args(url)[1])
+        except (ValueError, TypeError):
+            raise KnowledgeError(
+                ErrorKind.INVALID, f"Write the URL of connection `{name}` as trino://user@host:8080/catalog/schema."
+            ) from None
+        self._catalog = self._options["catalog"].lower() if url.database else None
+        self._default = ".".join(filter(None, (self._catalog, self._options.get("schema", "").lower())))
+        self.ground_rules = (
+            "Trino, read-only, one statement a call. Name tables as catalog.schema.table"
+            f"{f' (the default is {self._default})' if self._default else ''}. Quote strings with ' and names with \". "
+            "Text is never cast for you: write DATE '2024-03-01'. Dividing integers drops the fraction."
+        )
+
+    def discover(self) -> Inventory:
+        catalogs = [catalog for (catalog,) in self._run(_CATALOGS, _WHOLE_CATALOG, None).rows]
+        tables: list[Table] = []
+        unread = []
+        # The default catalog goes first, so that `schema.table` is found in it.
+        for catalog in sorted(catalogs, key=lambda catalog: catalog != self._catalog):
+            try:
+                tables += self._tables_of(catalog)
+            except KnowledgeError:
+                unread.append(catalog)
+        return Inventory(tuple(tables), (self._default,) if "." in self._default else (), tuple(unread))
+
+    def _tables_of(self, catalog: str) -> list[Table]:
+        literal = "'" + catalog.replace("'", "''") + "'"
+        # The system tables hide a broken connector behind an empty answer. This does not.
+        self._run(f"SHOW SCHEMAS FROM {quoted(catalog)}", _WHOLE_CATALOG, None)
+        columns = defaultdict(list)
+        for schema, name, *column in self._run(_COLUMNS.format(catalog=literal), _WHOLE_CATALOG, None).rows:
+            columns[schema, name].append(Column(*column))
+        listed = self._run(_TABLES.format(catalog=literal), _WHOLE_CATALOG, None).rows
+        return [
+            Table(f"{catalog}.{schema}", name, tuple(columns[schema, name]), kind.lower(), comment=comment or None)
+            for schema, name, kind, comment in listed
+        ]
+
+    def _reference(self, table: Table) -> str:
+        return ".".join(quoted(part) for part in (*table.schema.split(".", 1), table.name))
+
+    def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        # Nothing to stop from outside: the polls are short, and leaving `_pages` cancels the query.
+        watch = Watch(lambda: None, limits.seconds, cancel)
+        try:
+            with watch, self._transaction(limits, watch) as request, closing(_pages(request, sql, watch)) as pages:
+                first: Page = next((page for page in pages if "columns" in page), {"columns": []})
+                types = [column["typeSignature"] for column in first["columns"]]
+                rows = (
+                    [_convert(*pair) for pair in zip(row, types, strict=True)]
+                    for page in chain([first], pages)
+                    for row in page.get("data") or ()
+                )
+                return collect([column["name"] for column in first["columns"]], rows, limits)
+        except (OSError, ValueError, trino.exceptions.Error, trino.exceptions.HttpError) as error:
+            raise self._unavailable(error) from None
+
+    @contextmanager
+    def _transaction(self, limits: Limits, watch: Watch) -> Iterator[TrinoRequest]:
+        options = self._options
+        session = ClientSession(
+            user=options.get("user") or ("" if "auth" in options else "knowledge-pipeline"),  # a token names its user
+            catalog=self._catalog,
+            schema=options.get("schema"),
+            source="knowledge-pipeline",
+            properties=options.get("session_properties"),
+            headers=options.get("http_headers"),
+            extra_credential=options.get("extra_credential"),
+            client_tags=options.get("client_tags"),
+            roles=options.get("roles"),
+            transaction_id="NONE",  # without it the server takes the client for one that knows no transactions
+            encoding=[],  # rows come in the pages, not as spooled segments
+        )
+        secure = "auth" in options or options.get("port") == 443
+        with TrinoRequest.http.Session() as http:
+            http.stream, http.verify = True, options.get("verify", True)
+            request = TrinoRequest(
+                f"[{options['host']}]" if ":" in str(options["host"]) else options["host"],
+                options.get("port", 443 if secure else 8080),
+                session,
+                http,
+                str(self._url.query.get("http_scheme", "https" if secure else "http")),
+                options.get("auth"),
+                max_attempts=1,
+                request_timeout=(min(limits.seconds, CONNECT_SECONDS), min(limits.seconds + 2, _SILENCE_SECONDS)),
+            )
+            try:
+                list(_pages(request, "START TRANSACTION READ ONLY", watch))
+            except QueryError as error:
+                raise self._unavailable(error) from None
+            if request.transaction_id == "NONE":
+                raise self._unavailable("it started no read-only transaction")
+            try:
+                yield request
+            finally:
+                with suppress(OSError, ValueError, KnowledgeError):
+                    list(_pages(request, "ROLLBACK", Watch(lambda: None, CONNECT_SECONDS)))
+
+
+def _pages(request: TrinoRequest, sql: str, watch: Watch) -> Generator[Page]:
+    """The driver's own loop would read a page of any size, and rounds times to microseconds."""
+    following = None
+    try:
+        while True:
+            watch.check()
+            with request.get(following) if following else request.post(sql) as response:
+                if following and response.status_code in _BUSY:
+                    time.sleep(0.1)
+                    continue
+                response.raise_for_status()
+                request.transaction_id = response.headers.get("X-Trino-Started-Transaction-Id", request.transaction_id)
+                page = _read_page(response.iter_content(2**16))
+            following = page.get("nextUri")
+            if error := page.get("error"):
+                raise _failure(error["errorName"], error.get("message") or error["errorName"])
+            yield page
+            if not following:
+                return
+    finally:
+        if following:
+            with suppress(OSError):
+                request.delete(following).close()
+
+
+def _failure(name: str, message: str) -> Exception:
+    if name in ("SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN"):
+        return ConnectionError(message)
+    if name == "EXCEEDED_TIME_LIMIT":
+        return KnowledgeError(ErrorKind.TIMEOUT, message)
+    return too_wide() if name == "PAGE_TOO_LARGE" else QueryError(message)
+
+
+def _read_page(chunks: Iterator[bytes]) -> Page:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > _MAX_PAGE_BYTES:
+            raise too_wide()
+    page: Page = json.loads(body)
+    return page
+
+
+def _convert(value: Any, signature: dict[str, Any]) -> Any:
+    """The protocol already sends decimals, times and intervals as exact text."""
+    if value is None:
+        return None
+    inner = [argument["value"] for argument in signature["arguments"]]
+    match signature["rawType"]:
+        case "varbinary":
+            return base64.b64decode(value)
+        case "json":
+            return load_json(value)
+        case "array":
+            return [_convert(item, inner[0]) for item in value]
+        case "map":
+            return {key: _convert(item, inner[1]) for key, item in value.items()}
+        case "row":
+            items = [_convert(item, field["typeSignature"]) for item, field in zip(value, inner, strict=True)]
+            names = [field.get("fieldName", {}).get("name") for field in inner]
+            return dict(zip(names, items, strict=True)) if len(set(names) - {None}) == len(items) else items
+    return value
