@@ -1,0 +1,1 @@
+"""Running a home: its services, its passes, its backups and its health."""
