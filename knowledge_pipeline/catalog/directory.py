@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -19,6 +18,13 @@ from knowledge_pipeline.warehouse.engines import Warehouse, open_warehouse
 from knowledge_pipeline.warehouse.model import Inventory
 
 QUICK_READ_SECONDS = 0.5
+RESOLVE_PATIENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Survey:
+    inventories: dict[str, Inventory]  # of a failed connection too, if it was ever read
+    failures: dict[str, KnowledgeError]
 
 
 @dataclass
@@ -26,6 +32,7 @@ class _Entry:
     warehouse: Warehouse | None = None
     cached: tuple[str, Inventory] | None = None
     reading: threading.Lock = field(default_factory=threading.Lock)
+    read_at: float = float("-inf")
     rest_until: float = 0
     failure: KnowledgeError | None = None
 
@@ -43,15 +50,10 @@ class Directory:
             entry.warehouse = open_warehouse(connection, url, self._settings.home)
         return entry.warehouse
 
-    def stored(self, db: Connection, connection: str, fingerprint: str | None = None) -> Inventory | None:
+    def stored(self, db: Connection, connection: str) -> Inventory | None:
         """The inventory as last read by any process; None if it never was."""
-        fingerprint = fingerprint or entities.stored_fingerprint(db, connection)
-        if fingerprint is None:
-            return None
-        entry = self._entries[connection]
-        if entry.cached is None or entry.cached[0] != fingerprint:
-            entry.cached = fingerprint, entities.load_inventory(db, connection)
-        return entry.cached[1]
+        fingerprint = entities.stored_fingerprint(db, connection)
+        return self._inventory(db, connection, fingerprint) if fingerprint else None
 
     def inventory(self, connection: str, *, fresh: bool = False) -> Inventory:
         """The warehouse is asked if `fresh`, or if it never was."""
@@ -77,21 +79,48 @@ class Directory:
                 if entry.failure is None:
                     with self._store.transaction() as db:
                         entities.store_inventory(db, connection, inventory, datetime.now(UTC))
-                entry.rest_until = time.monotonic() + min(5 * took, 30) if took > QUICK_READ_SECONDS else 0
+                entry.read_at = time.monotonic()
+                entry.rest_until = entry.read_at + min(5 * took, 30) if took > QUICK_READ_SECONDS else 0
             if entry.failure:
                 raise KnowledgeError(entry.failure.kind, entry.failure.message)
 
-    def read_all(self, connections: Collection[str]) -> dict[str, KnowledgeError]:
-        """Side by side, so that a dead warehouse holds up no other. Returns the failures."""
-        with ThreadPoolExecutor(8) as pool:
-            reads = {connection: pool.submit(self.read, connection) for connection in connections}
-        failures = {}
-        for connection, read in reads.items():
+    def read_all(self, connections: Collection[str], patience: float | None = None) -> dict[str, KnowledgeError]:
+        """Side by side, so that a dead warehouse holds up no other. Returns the failures.
+
+        A read that outlasts `patience` seconds counts as failed, and goes on in the background.
+        """
+        outcomes: dict[str, KnowledgeError | None] = {}
+
+        def attempt(connection: str) -> None:
             try:
-                read.result()
+                self.read(connection)
+                outcomes[connection] = None
             except KnowledgeError as error:
-                failures[connection] = error
-        return failures
+                outcomes[connection] = error
+
+        threads = [threading.Thread(target=attempt, args=(connection,), daemon=True) for connection in connections]
+        for thread in threads:
+            thread.start()
+        deadline = time.monotonic() + (threading.TIMEOUT_MAX / 2 if patience is None else patience)
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        failures = {connection: outcomes.get(connection, _unanswered(connection)) for connection in connections}
+        return {connection: failure for connection, failure in failures.items() if failure}
+
+    def read_if_older(self, connection: str, seconds: float) -> None:
+        """Read it, unless this process did within `seconds`, and wait no longer than that."""
+        if time.monotonic() - self._entries[connection].read_at > seconds:
+            self.read_all([connection], seconds)
+
+    def survey(self, connections: Collection[str], patience: float, *, fresh: bool = False) -> Survey:
+        """What each connection holds. Warehouses are asked if `fresh`, or if they never were."""
+        with self._store.reading() as db:
+            known = entities.stored_fingerprints(db, connections)
+        unread = [connection for connection in connections if fresh or connection not in known]
+        failures = self.read_all(unread, patience)
+        with self._store.reading() as db:
+            known = entities.stored_fingerprints(db, connections) if unread else known
+            return Survey({name: self._inventory(db, name, digest) for name, digest in known.items()}, failures)
 
     def resolve(
         self,
@@ -104,10 +133,11 @@ class Directory:
         """The one subject of that name within `connections`, asking the warehouses once before giving up."""
         with self._store.reading() as db:
             # A warehouse that was never read might hold the name too.
-            unread = [found for found in entities.never_read(db, connections) if not self._entries[found].failure]
+            unread = set(connections) - entities.stored_fingerprints(db, connections).keys()
+            unread = {connection for connection in unread if not self._entries[connection].failure}
             if not unread and (subject := find_subject(db, name, connections, kinds, dropped=dropped)):
                 return subject
-        failures = self.read_all(connections)
+        failures = self.read_all(connections, RESOLVE_PATIENCE_SECONDS)
         with self._store.reading() as db:
             if subject := find_subject(db, name, connections, kinds, dropped=dropped):
                 return subject
@@ -123,3 +153,13 @@ class Directory:
         for entry in self._entries.values():
             if entry.warehouse:
                 entry.warehouse.close()
+
+    def _inventory(self, db: Connection, connection: str, fingerprint: str) -> Inventory:
+        entry = self._entries[connection]
+        if entry.cached is None or entry.cached[0] != fingerprint:
+            entry.cached = fingerprint, entities.load_inventory(db, connection)
+        return entry.cached[1]
+
+
+def _unanswered(connection: str) -> KnowledgeError:
+    return KnowledgeError(ErrorKind.UNAVAILABLE, f"Connection `{connection}` has not answered yet. Try again shortly.")

@@ -44,8 +44,10 @@ def stored_fingerprint(db: Connection, connection: str) -> str | None:
     return found
 
 
-def never_read(db: Connection, connections: Collection[str]) -> list[str]:
-    return list(db.scalars(QUERIES["never_read"], {"connections": list(connections)}))
+def stored_fingerprints(db: Connection, connections: Collection[str]) -> dict[str, str]:
+    """A connection that was never read is left out."""
+    rows = db.execute(QUERIES["fingerprints"], {"connections": list(connections)})
+    return {row.connection: row.fingerprint for row in rows}
 
 
 def store_inventory(

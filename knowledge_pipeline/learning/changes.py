@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from knowledge_pipeline.learning.phrases import Phrase, phrases, spell, without_aliases
+from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, spell, without_aliases
 from knowledge_pipeline.learning.shapes import Shape, places
+from knowledge_pipeline.learning.spelling import resemblance
 from knowledge_pipeline.warehouse.failures import Failure
 from knowledge_pipeline.warehouse.outline import Role, Term
 
 MAX_TERMS = 600  # alignment takes quadratic time
+ALIKE_NAMES = 0.5
+UNLIKE_CREDIT = 0.3
+SAME_QUERY = 0.7  # the likeness that must hold where nothing else ties the two statements together
+RELATED_QUERY = 0.4
 _INTENT = {"where", "group by", "order by", "having", "distinct", "union", "intersect", "except", "*"}
 
 
@@ -45,11 +50,14 @@ class Change:
 
     @cached_property
     def likeness(self) -> float:
-        """From 0 to 1, how far the two ask for the same. A name that the catalog lacks may have become any other."""
+        """From 0 to 1, how far the two ask for the same. A name that the catalog lacks may have become another."""
         old, new = _intent(self.before), _intent(self.after)
-        guessed = Counter(term.word for term in self.before if term.role is Role.COLUMN and not term.columns) - new
-        unmatched = Counter(term.word for term in self.after if term.role is Role.COLUMN) - old
-        shared = (old & new).total() + min(guessed.total(), unmatched.total())
+        guesses = {term.word: term for term in self.before if term.role is Role.COLUMN and not term.columns}
+        arrivals = {term.word: bare(term) for term in self.after if term.role is Role.COLUMN and new[term.word]}
+        came = [arrivals[word] for word in (new - old).elements() if word in arrivals]
+        went = [guesses[word] for word in (old - new).elements() if word in guesses]
+        credits = sorted((self._credit(guess, came) for guess in went), reverse=True)
+        shared = (old & new).total() + sum(credits[: len(came)])
         return 2 * shared / (old.total() + new.total()) if old or new else 1
 
     @cached_property
@@ -64,6 +72,10 @@ class Change:
                 closeness = [SequenceMatcher(None, _keys(phrase), _keys(heir)).ratio() for heir in heirs]
                 pairs.append((phrase, heirs[closeness.index(max(closeness))]))
         return pairs
+
+    def _credit(self, guess: Term, arrivals: Sequence[str]) -> float:
+        is_alike = any(resemblance(bare(guess), name) >= ALIKE_NAMES for name in arrivals)
+        return 1 if is_alike or guess.word == self.failure.word else UNLIKE_CREDIT
 
 
 def _keys(terms: Sequence[Term]) -> list[str]:

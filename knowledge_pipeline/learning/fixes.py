@@ -1,11 +1,11 @@
 """Pairs an error with a later success, only where the change between the two explains the error."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from knowledge_pipeline.learning import name_fixes
-from knowledge_pipeline.learning.changes import Change
+from knowledge_pipeline.learning.changes import RELATED_QUERY, SAME_QUERY, Change
 from knowledge_pipeline.learning.mistakes import is_foreign_word
-from knowledge_pipeline.learning.name_fixes import RELATED_QUERY
 from knowledge_pipeline.learning.phrases import Phrase, bare, spell
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Shape, code, listed, names_of, places, table_places
 from knowledge_pipeline.warehouse.failures import ErrorClass
@@ -87,7 +87,7 @@ def _placeholders(phrase: Phrase) -> Callable[[Term], str]:
 
 def _row_limit(change: Change) -> Lesson | None:
     def has(terms: Sequence[Term], first: str) -> bool:
-        return any(a.word == first and b.kind is Kind.NUMBER for a, b in zip(terms, terms[1:], strict=False))
+        return any(a.word == first and b.kind is Kind.NUMBER for a, b in pairwise(terms))
 
     if has(change.failed.terms, "top") and has(change.after, "limit") and change.likeness >= RELATED_QUERY:
         return Lesson(LessonKind.FIX, "This engine has no `SELECT TOP n`; `LIMIT n` at the end worked.")
@@ -113,7 +113,7 @@ def _grouped(change: Change) -> Lesson | None:
         return {term.word for term in terms if term.clause == "group by" and term.role is not Role.SYNTAX}
 
     added = grouped(change.after) - grouped(change.before)
-    if change.failure.word in added and change.likeness >= name_fixes.SAME_QUERY:
+    if change.failure.word in added and change.likeness >= SAME_QUERY:
         return Lesson(LessonKind.FIX, "A selected column must be aggregated or grouped; adding it to GROUP BY worked.")
     return None
 

@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from knowledge_pipeline.learning.changes import Change
+from knowledge_pipeline.learning.changes import ALIKE_NAMES, RELATED_QUERY, SAME_QUERY, Change
 from knowledge_pipeline.learning.mistakes import culprits, lacks, searched
 from knowledge_pipeline.learning.patterns import join_conditions, spell_join
 from knowledge_pipeline.learning.phrases import bare, qualified
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, code, listed, names_of, places, table_places
-from knowledge_pipeline.learning.spelling import resemblance
+from knowledge_pipeline.learning.spelling import coverage, resemblance
 from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kind
 from knowledge_pipeline.warehouse.model import Table
 from knowledge_pipeline.warehouse.outline import Role, Term
 
-ALIKE_NAMES = 0.5
-SAME_QUERY = 0.7  # the likeness that must hold where the new name is nothing like the old
-RELATED_QUERY = 0.4
 
 
 def missing_qualifier(change: Change) -> Lesson | None:
@@ -110,7 +107,7 @@ def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
         return None
     votes = Counter(heir.word for heir in heirs)
     heir = max(heirs, key=lambda heir: (resemblance(word, heir.parts[-1]), votes[heir.word]))
-    is_alike = resemblance(word, heir.parts[-1]) >= ALIKE_NAMES
+    is_alike = coverage(heir.parts[-1], olds[0].parts[-1]) >= ALIKE_NAMES
     return heir if change.likeness >= (RELATED_QUERY if is_alike else SAME_QUERY) else None
 
 

@@ -3,8 +3,22 @@
 import re
 from functools import lru_cache
 
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Prefix
 
+KEYS = frozenset({"id", "key", "code", "number", "no", "num", "pk"})
+LABELS = frozenset({"name", "title", "label"})
+TIMES = frozenset({"date", "time", "timestamp", "ts", "dt", "at", "day", "month", "year", "created", "datetime"})
+_KIN = (
+    KEYS,
+    LABELS,
+    TIMES,
+    frozenset({"description", "detail", "text", "content", "comment", "note", "body"}),
+    frozenset({"count", "number", "num", "total", "quantity", "qty", "amount"}),
+    frozenset({"amount", "price", "cost", "value", "revenue", "total"}),
+    frozenset({"type", "kind", "category", "class"}),
+    frozenset({"status", "state"}),
+    frozenset({"user", "customer", "client", "account", "member", "person", "people"}),
+)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _PLURAL = re.compile(r"(?<=ss)es$|(?<=[^su])s$|(?<=[xh])es$")
 
@@ -15,11 +29,16 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(_PLURAL.sub("", re.sub("ies$", "y", word.casefold())) for word in _WORDS.findall(name)) or (name,)
 
 
+def is_respelling(name: str, other: str) -> bool:
+    """Whether they differ only in case, plurals and underscores."""
+    return "".join(words(name)) == "".join(words(other))
+
+
 def coverage(name: str, other: str) -> float:
-    """The share of `name`'s words that `other` has, whole, cut short or mistyped."""
-    own, others = words(name), words(other)
-    if "".join(own) == "".join(others):
+    """The share of `name`'s words that `other` has: whole, cut short, mistyped, or as a word for the same."""
+    if is_respelling(name, other):
         return 1
+    own, others = words(name), words(other)
     return sum(max(_likeness(word, candidate) for candidate in others) for word in own) / len(own)
 
 
@@ -32,11 +51,11 @@ def _likeness(word: str, other: str) -> float:
     if word == other:
         return 1
     short, long = sorted((word, other), key=len)
-    if len(short) >= 3 and (long.startswith(short) or long.endswith(short)):
+    if Prefix.similarity(word, other) >= 5 or (len(short) >= 3 and (long.startswith(short) or long.endswith(short))):
         return 0.8
     similarity = OSA.normalized_similarity(word, other)
     if similarity >= 0.7:
         return similarity
     letters = iter(long)
-    is_abbreviation = len(short) >= 2 and short[0] == long[0] and all(letter in letters for letter in short)
-    return 0.5 if is_abbreviation else 0
+    is_abbreviation = 2 <= len(short) <= 4 and short[0] == long[0] and all(letter in letters for letter in short)
+    return 0.5 if is_abbreviation or any(word in kin and other in kin for kin in _KIN) else 0

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 from rapidfuzz import fuzz, process
 
 from knowledge_pipeline.learning.mistakes import culprits, searched
-from knowledge_pipeline.learning.spelling import coverage, resemblance, words
+from knowledge_pipeline.learning.phrases import bare
+from knowledge_pipeline.learning.spelling import KEYS, LABELS, TIMES, is_respelling, coverage, resemblance, words
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 from knowledge_pipeline.warehouse.masking import Kind
 from knowledge_pipeline.warehouse.model import Inventory, Table
@@ -40,6 +41,13 @@ class Signal(Enum):
     KEY_WHERE_A_KEY_BELONGS = auto()
     NAMES_THE_THING = auto()  # `customers.name` for `customer`
     TYPE_FITS = auto()
+    RESPELLING = auto()
+    POP = auto()
+    TIME=auto()
+    X1=auto()
+    X2=auto()
+    X3=auto()
+    X4=auto()
 
 
 Signals = dict[Signal, float]
@@ -79,7 +87,9 @@ def candidates(terms, failure, inventory, learned):
                 Signal.SPELLING: fuzz.ratio(name, candidate, processor=str.casefold) / 100,
                 Signal.HAS_THE_WORDS: coverage(name, candidate),
                 Signal.HAS_NO_OTHER_WORDS: coverage(candidate, name),
-                Signal.ALREADY_USED: candidate.casefold() in used,
+                Signal.RESPELLING: is_respelling(name,candidate),
+            Signal.POP: learned.get(('pop',candidate),0),
+            Signal.ALREADY_USED: candidate.casefold() in used,
                 **signals,
             },
         )
@@ -94,7 +104,7 @@ def _tables(name, terms, inventory, learned):
     closest = process.extract(
         name, [t.name for t in inventory.tables], scorer=fuzz.WRatio, processor=str.casefold, limit=MAX_TABLES
     )
-    pool = [inventory.tables[at] for _, _, at in closest] + near + [t for n in learned if (t := inventory.find(n))]
+    pool = [inventory.tables[at] for _, _, at in closest] + near + [t for n in learned if isinstance(n,str) and (t := inventory.find(n))]
     for table in distinct(pool):
         names = [column.name for column in table.columns[:MAX_COLUMNS]] or [""]
         fits = [max(_fit(guess, table, column) for column in names) for guess in wanted]
@@ -103,7 +113,11 @@ def _tables(name, terms, inventory, learned):
             {
                 Signal.HAS_THE_COLUMNS: sum(fits) / len(fits) if fits else 0,
                 Signal.HAS_SUCH_A_COLUMN: max(resemblance(name, column) for column in names) ** 2,
-                Signal.JOINS_THE_SCOPE: any(table is other for other in near),
+                Signal.X1: sum(f>.99 for f in fits)/len(fits) if fits else 0,
+            Signal.X2: max([coverage(w, table.name) for w in wanted]+[0]),
+            Signal.X3: max([resemblance(t.parts[-1], table.name) for t in terms if t.role is Role.TABLE and not t.table and t.word!=name.casefold()]+[0]),
+            Signal.X4: math.log(len(names)),
+            Signal.JOINS_THE_SCOPE: any(table is other for other in near),
                 Signal.MUCH_JOINED: math.log1p(len(_neighbours(inventory, [table]))),
             },
         )
@@ -161,6 +175,11 @@ def _columns(name, terms, failure, inventory):
                     Signal.TYPE_FITS: (numeric - textual) * (1 if is_numeric else -1),
                     Signal.HAS_SUCH_A_COLUMN: coverage(words(name)[-1], words(column.name)[-1]),
                     Signal.MUCH_JOINED: coverage(name, table.name),
+                Signal.TIME: (words(name)[-1] in TIMES) * bool(TIMES.intersection(words(column.name)+words(column.type))),
+                Signal.X1: _fit(name, table, column.name)**2,
+                Signal.X2: (column.name in keys) * max([resemblance(name, k.table+' '+k.references[0]) for k in table.foreign_keys if column.name in k.columns and k.references]+[0]),
+                Signal.X3: max([resemblance(bare(p), column.name) for p in partners]+[0]),
+                Signal.X4: (words(column.name)[-1] in LABELS) * (not keyish) * textual,
                 },
             )
 

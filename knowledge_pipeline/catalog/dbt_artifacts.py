@@ -1,0 +1,161 @@
+"""The parts of dbt's `manifest.json` and `catalog.json` that say something about tables."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+
+VERSIONS = range(7, 13)
+MAX_BYTES = 1_000_000_000
+_REBUILD = "Run `dbt docs generate` to write it again."
+
+
+class _Part(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Config(_Part):
+    enabled: bool = True
+    materialized: str = ""
+    severity: str = "error"
+    where: str = ""
+    meta: dict[str, Any] = {}
+
+
+class Constraint(_Part):
+    type: str = ""
+    columns: list[str] = []
+    expression: str = ""
+
+
+class Documented(_Part):
+    name: str
+    description: str = ""
+    tags: list[str] = []
+    meta: dict[str, Any] = {}
+    config: Config = Config()
+    constraints: list[Constraint] = []
+
+
+class Test(_Part):
+    name: str
+    kwargs: dict[str, Any] = {}
+
+
+class Dependencies(_Part):
+    nodes: list[str] = []
+
+
+class Node(Documented):
+    resource_type: str
+    database: str = ""
+    schema_name: str = Field("", alias="schema")
+    alias: str = ""
+    identifier: str = ""  # of a source
+    source_name: str = ""
+    columns: dict[str, Documented] = {}
+    depends_on: Dependencies = Dependencies()
+    deprecation_date: datetime | None = None
+    version: str | float = ""
+    latest_version: str | float = ""
+    test_metadata: Test | None = None
+    column_name: str = ""
+    attached_node: str = ""
+
+
+class Manifest(_Part):
+    nodes: dict[str, Node]
+    sources: dict[str, Node] = {}
+
+
+class Described(_Part):
+    name: str = ""
+    type: str = ""
+    comment: str = ""
+
+
+class Statistic(_Part):
+    label: str = ""
+    value: Any = None
+    include: bool = False
+
+
+class Relation(_Part):
+    metadata: Described = Described()
+    columns: dict[str, Described] = {}
+    stats: dict[str, Statistic] = {}
+
+
+class Catalog(_Part):
+    nodes: dict[str, Relation] = {}
+    sources: dict[str, Relation] = {}
+
+
+class _Header(_Part):
+    metadata: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Project:
+    nodes: dict[str, Node]  # sources too
+    relations: dict[str, Relation]
+
+
+_Artifact = TypeVar("_Artifact", Manifest, Catalog)
+
+
+def read_project(path: Path) -> Project:
+    """From a project's folder, its `target` folder or a manifest. A `catalog.json` beside the manifest is read too."""
+    try:
+        places = (path, path / "manifest.json", path / "target" / "manifest.json")
+        manifest = next((place for place in places if place.is_file()), None)
+        if manifest is None:
+            message = f"There is no dbt manifest at {path}. Run `dbt docs generate` there, or mend the `dbt` setting."
+            raise KnowledgeError(ErrorKind.NOT_FOUND, message)
+        files = [file for file in (manifest, manifest.with_name("catalog.json")) if file.is_file()]
+        return _read(tuple(files), tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files))
+    except OSError as error:
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Cannot read the dbt project at {path}: {error}") from None
+
+
+@lru_cache(maxsize=8)
+def _read(files: tuple[Path, ...], stamps: object) -> Project:
+    """`stamps` only keys the cache, since a sensor asks every minute."""
+    manifest = _load(files[0], Manifest)
+    catalog = _load(files[1], Catalog) if files[1:] else Catalog()
+    nodes = {key: node for key, node in (manifest.nodes | manifest.sources).items() if node.config.enabled}
+    return Project(nodes, catalog.nodes | catalog.sources)
+
+
+def _load(file: Path, artifact: type[_Artifact]) -> _Artifact:
+    kind = artifact.__name__.lower()
+    if file.stat().st_size > MAX_BYTES:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"{file} is over {MAX_BYTES:,} bytes. Is it the right file?")
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        declared = str(_Header.model_validate_json(text).metadata.get("dbt_schema_version"))
+        version = re.search(rf"/{kind}/v(\d{{1,4}})\b", declared)
+        if not version:
+            raise KnowledgeError(ErrorKind.INVALID, f"{file} is not a dbt {kind}. {_REBUILD}")
+        if artifact is Manifest and int(version[1]) not in VERSIONS:
+            raise KnowledgeError(
+                ErrorKind.INVALID,
+                f"{file} is a v{version[1]} manifest, and v{VERSIONS[0]} to v{VERSIONS[-1]} can be read. "
+                "Write it with dbt 1.3 or later, or upgrade knowledge-pipeline.",
+            )
+        return artifact.model_validate_json(text)
+    except UnicodeDecodeError:
+        raise KnowledgeError(ErrorKind.INVALID, f"{file} is not UTF-8. {_REBUILD}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = ": ".join(filter(None, (".".join(map(str, problem["loc"])), problem["msg"])))
+        raise KnowledgeError(ErrorKind.INVALID, f"{file} cannot be read as a dbt {kind}: {cause}. {_REBUILD}") from None
