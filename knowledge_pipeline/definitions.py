@@ -11,7 +11,10 @@ from knowledge_pipeline.defs.resources import KnowledgeResource
 _modules = [
     importlib.import_module(f"{package.__name__}.{found.name}") for found in pkgutil.iter_modules(package.__path__)
 ]
-_domains = dg.Definitions.merge(dg.Definitions(), *(module.defs for module in _modules if hasattr(module, "defs")))
+_domains = dg.Definitions.merge(
+    dg.Definitions(resources={"knowledge": KnowledgeResource()}),
+    *(module.defs for module in _modules if hasattr(module, "defs")),
+)
 
 refresh_job = dg.define_asset_job(
     "refresh",
@@ -20,4 +23,4 @@ refresh_job = dg.define_asset_job(
     executor_def=dg.in_process_executor,
 )
 
-defs = dg.Definitions.merge(_domains, dg.Definitions(jobs=[refresh_job], resources={"knowledge": KnowledgeResource()}))
+defs = dg.Definitions.merge(_domains, dg.Definitions(jobs=[refresh_job]))

@@ -13,8 +13,9 @@ GRANT USAGE ON SCHEMA public TO knowledge_server;
 GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO knowledge_server;
 GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO knowledge_server;
 
--- History is append-only, and a claim's words are fixed.
-REVOKE INSERT, UPDATE ON knowledge_version FROM knowledge_server;
-REVOKE UPDATE ON memory_records, memory_events, memory_links, note_deliveries, note_feedback FROM knowledge_server;
+-- History is append-only, a claim's words are fixed, and only the owner makes keys.
+REVOKE INSERT, UPDATE ON knowledge_version, api_keys FROM knowledge_server;
+REVOKE UPDATE ON memory_records, memory_events, memory_links, note_deliveries, note_feedback, query_events
+FROM knowledge_server;
 GRANT UPDATE (status, reviewed, verified, stale_reason, subject_types, replaces, superseded_by, last_change, changed_at)
 ON memory_records TO knowledge_server;

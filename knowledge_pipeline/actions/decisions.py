@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.learning import staleness
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
@@ -19,8 +20,14 @@ MAX_IDS = 1000
 class Decided(View):
     decision: Change
     ids: list[Id]
-    superseded: list[Id] = []
-    warnings: list[str] = []
+    superseded: Sequence[Id] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def summary(self) -> str:
+        done = [f"{self.decision.capitalize()} {_listed(self.ids)}."]
+        retired = [f"Superseded {_listed(self.superseded)}."] if self.superseded else []
+        return " ".join([*done, *retired, *self.warnings])
 
 
 def approve(
@@ -42,11 +49,7 @@ def approve(
         for note in retired
         if note.status is Status.APPLIED
     ]
-    warnings += [
-        f"Note {note.id} stays withheld while it is stale: {note.stale_reason}"
-        for note in before
-        if note.id in ids and note.stale_reason
-    ]
+    warnings += [_withheld(note) for note in before if note.id in ids and note.stale_reason]
     superseded = [note.id for note in retired]
     return Decided(decision=Change.APPROVED, ids=sorted(set(ids)), superseded=superseded, warnings=warnings)
 
@@ -60,14 +63,12 @@ def reject(runtime: Runtime, caller: Caller, ids: Sequence[int], review_notes: s
 
 def confirm(runtime: Runtime, caller: Caller, ids: Sequence[int], review_notes: str | None = None) -> Decided:
     """Say that stale notes still hold, though their column's type has changed."""
-    from knowledge_pipeline.learning import staleness
-
     stamp = _stamp(runtime, caller, "confirm", ids, review_notes)
     with runtime.store.transaction() as db:
-        notes = lifecycle.lock(db, ids)
-        for note in notes:
-            staleness.confirm(db, note.id, stamp)
-    return Decided(decision=Change.CONFIRMED, ids=[note.id for note in notes])
+        for note_id in sorted(set(ids)):
+            staleness.confirm(db, note_id, stamp)
+        still = [note for note in lifecycle.lock(db, ids) if note.stale_reason]
+    return Decided(decision=Change.CONFIRMED, ids=sorted(set(ids)), warnings=[*map(_withheld, still)])
 
 
 def _stamp(runtime: Runtime, caller: Caller, verb: str, ids: Sequence[int], reason: str | None) -> Stamp:
@@ -85,3 +86,11 @@ def _lock_with_replaced(db: Connection, caller: Caller, ids: Sequence[int], repl
     """All in one statement, so that two admins who each supersede the other's note take turns."""
     replaced = [replaces, *(note.replaces for note in visible_notes(db, caller, ids))]
     return lifecycle.lock(db, {*ids, *(note_id for note_id in replaced if note_id is not None)})
+
+
+def _withheld(note: Note) -> str:
+    return f"Note {note.id} stays withheld while it is stale: {note.stale_reason}"
+
+
+def _listed(ids: Sequence[int]) -> str:
+    return f"note {ids[0]}" if len(ids) == 1 else f"notes {', '.join(map(str, ids))}"

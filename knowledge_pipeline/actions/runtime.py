@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.memory.callers import Caller, identify
+from knowledge_pipeline.recall.sessions import Ledger, LocalLedger, StoredLedger
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Role, Store
 
@@ -24,6 +25,7 @@ class Runtime:
         self.now = clock
         self.store = Store(settings, role)
         self.directory = Directory(settings, self.store)
+        self.ledger: Ledger = StoredLedger(self.store) if settings.memory.writes else LocalLedger()
 
     @cached_property
     def embedder(self) -> "Embedder | None":

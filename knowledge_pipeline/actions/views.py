@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, Status, Trust
 
 Id = Annotated[int, PlainSerializer(str, when_used="json")]
@@ -17,6 +18,15 @@ def optional() -> Any:
 
 class View(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Failure(View):
+    kind: ErrorKind
+    message: str
+
+    @classmethod
+    def of(cls, error: KnowledgeError) -> Self:
+        return cls(kind=error.kind, message=error.message)
 
 
 class NoteView(View):

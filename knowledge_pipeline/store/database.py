@@ -41,6 +41,7 @@ class Store:
         self._engine = self._connect(self.url)
         # A pool of its own spares each read the switch of isolation level.
         self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
+        event.listen(self._autocommit, "connect", _skip_disk_waits)
         self._prepared = False
         self._preparing = threading.Lock()
 
@@ -72,7 +73,7 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A connection on which each statement commits by itself."""
+        """For reads and logs: each statement commits by itself, and a crash may lose the last half second."""
         self.prepare()
         with self._outages(), self._autocommit.connect() as db:
             yield db
@@ -135,6 +136,10 @@ class Store:
                 remedy = "Check `store.url`, and that Postgres is running"
             message = f"{place} did not answer: {_cause(error)}. {remedy}."
             raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+
+
+def _skip_disk_waits(connection: psycopg.Connection[Any], record: object) -> None:
+    connection.execute("SET synchronous_commit = off")
 
 
 def _parse(url: str, key: str) -> URL:

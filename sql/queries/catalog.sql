@@ -2,9 +2,9 @@
 -- What the connection's inventory hashed to when it was last read.
 SELECT fingerprint FROM catalog_reads WHERE connection = :connection
 
--- name: never_read
--- Those of the connections that have no inventory yet.
-SELECT unnest(CAST(:connections AS text[])) EXCEPT SELECT connection FROM catalog_reads
+-- name: fingerprints
+-- The same for several connections.
+SELECT connection, fingerprint FROM catalog_reads WHERE connection = ANY (:connections)
 
 -- name: record_read
 -- Note a read that found a change.

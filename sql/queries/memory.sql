@@ -150,3 +150,7 @@ SELECT id FROM chain
 -- name: events
 -- What happened to the notes, in order.
 SELECT note_id, at, actor, change, reason, status FROM memory_events WHERE note_id = ANY (:ids) ORDER BY id
+
+-- name: feedback
+-- Append a verdict on a note.
+INSERT INTO note_feedback (note_id, caller, verdict, reason, at) VALUES (:id, :actor, :verdict, :reason, :at)

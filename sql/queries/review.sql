@@ -60,3 +60,24 @@ ORDER BY changed_at DESC, id DESC LIMIT :limit OFFSET :offset
 SELECT e.dropped_at, CAST(t.details AS text) AS table_details
 FROM catalog_entities e LEFT JOIN catalog_entities t ON t.id = e.table_id
 WHERE e.id = :id
+
+-- name: deliveries
+-- How often a note reached an agent, by each way. Counted live, since note_usage waits for its asset.
+SELECT via, count(*) AS times, max(at) AS last_at FROM note_deliveries WHERE note_id = :id GROUP BY via ORDER BY via
+
+-- name: feedback
+-- Each person's latest verdict on a note, latest first.
+SELECT * FROM (
+    SELECT DISTINCT ON (caller) caller, verdict, reason, at FROM note_feedback WHERE note_id = :id
+    ORDER BY caller, id DESC
+) AS latest ORDER BY at DESC
+
+-- name: verification
+-- What the note's check last answered.
+SELECT held, answered_at, tried_at, problem FROM note_verifications WHERE note_id = :id
+
+-- name: linked
+-- The notes that link to a note, or that it links to.
+SELECT to_note FROM memory_links WHERE note_id = :id AND to_note IS NOT NULL
+UNION
+SELECT note_id FROM memory_links WHERE to_note = :id

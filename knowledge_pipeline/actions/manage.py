@@ -1,0 +1,144 @@
+"""Look after notes that exist: list, edit, forget, restore, rate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Id, NoteView, View, optional
+from knowledge_pipeline.actions.write import Written, commit, resolve_subjects
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import lifecycle, reading, records
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.notes import LIVE, Note, Status, checked_text, storable
+from knowledge_pipeline.recall.index import index_notes
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("memory")
+
+
+class Verdict(StrEnum):
+    HELPFUL = "helpful"
+    WRONG = "wrong"
+
+
+class Listing(View):
+    memories: list[NoteView]
+    next_offset: int | None = optional()
+
+
+class Changed(View):
+    id: Id
+    action: str
+    status: Status
+
+
+class EventView(View):
+    id: Id  # of the version that changed
+    at: datetime
+    actor: str
+    change: Change
+    status: Status
+    reason: str | None = optional()
+
+
+class HistoryView(View):
+    versions: list[NoteView]
+    events: list[EventView]
+
+
+def list_own(
+    runtime: Runtime, caller: Caller, status: Status | None = None, limit: int = 50, offset: int = 0
+) -> Listing:
+    """The caller's notes, newest first. For an admin, the archived ones are everyone's."""
+    owner = None if caller.is_admin and status is Status.ARCHIVED else caller.user
+    statuses = [status] if status else LIVE
+    with runtime.store.reading() as db:
+        notes = reading.list_notes(db, caller, owner=owner, statuses=statuses, limit=limit + 1, offset=offset)
+    more = offset + limit if len(notes) > limit else None
+    return Listing(memories=[NoteView.of(note) for note in notes[:limit]], next_offset=more)
+
+
+def update_note(
+    runtime: Runtime,
+    caller: Caller,
+    note_id: int,
+    text: str | None = None,
+    subjects: Sequence[str] | None = None,
+    reason: str | None = None,
+) -> Written:
+    """Write a new version. An author's edit of a reviewed note takes its place only once it is approved too."""
+    if text is None and subjects is None:
+        raise KnowledgeError(ErrorKind.INVALID, "An update needs `text` or `subjects`.")
+    with runtime.store.reading() as db:
+        note = _changeable(db, caller, note_id)
+        draft = records.redraft(db, note)
+    if text is not None:
+        draft = replace(draft, text=checked_text(text))
+    if subjects is not None:
+        resolved = resolve_subjects(runtime, subjects, caller.connections)
+        names = {None, *(subject.full_name for subject in resolved)}
+        actions = tuple(action for action in draft.suggested_actions if action.target in names)
+        connection = None if resolved else draft.connection
+        draft = replace(draft, subjects=resolved, connection=connection, suggested_actions=actions)
+    if caller.is_admin:
+        draft = replace(draft, reviewed=note.reviewed or note.source is not None, verified=False)
+    else:
+        draft = replace(draft, reviewed=False, verified=False, persona=note.persona or caller.persona)
+    return commit(runtime, caller, draft, replaces=note.id, reason=reason and storable(reason))
+
+
+def forget_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | None = None) -> Changed:
+    with runtime.store.transaction() as db:
+        _changeable(db, caller, note_id)
+        [note] = lifecycle.move(db, [note_id], Change.FORGOTTEN, _stamp(runtime, caller, reason))
+    return Changed(id=note.id, action=Change.FORGOTTEN, status=note.status)
+
+
+def restore_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | None = None) -> Changed:
+    with runtime.store.transaction() as db:
+        _changeable(db, caller, note_id)
+        events = [event for event in reading.history(db, caller, note_id).events if event.note_id == note_id]
+        forgetter = next((event.actor for event in reversed(events) if event.change is Change.FORGOTTEN), caller.user)
+        if forgetter != caller.user:
+            caller.require_admin(f"restore note {note_id}, since {forgetter} archived it")
+        note = lifecycle.restore(db, note_id, _stamp(runtime, caller, reason))
+        index_notes(db, [note])
+    return Changed(id=note.id, action=Change.RESTORED, status=note.status)
+
+
+def give_feedback(
+    runtime: Runtime, caller: Caller, note_id: int, verdict: Verdict, reason: str | None = None
+) -> Changed:
+    with runtime.store.transaction() as db:
+        note = reading.visible_note(db, caller, note_id)
+        db.execute(QUERIES["feedback"], {"id": note.id, "verdict": str(verdict), **vars(_stamp(runtime, caller, reason))})
+    return Changed(id=note.id, action=verdict, status=note.status)
+
+
+def note_history(runtime: Runtime, caller: Caller, note_id: int) -> HistoryView:
+    with runtime.store.reading() as db:
+        found = reading.history(db, caller, note_id)
+    events = [
+        EventView(id=e.note_id, at=e.at, actor=e.actor, change=e.change, status=e.status, reason=e.reason)
+        for e in found.events
+    ]
+    return HistoryView(versions=[NoteView.of(note) for note in found.versions], events=events)
+
+
+def _changeable(db: Connection, caller: Caller, note_id: int) -> Note:
+    note = reading.visible_note(db, caller, note_id)
+    if note.owner != caller.user and not caller.is_admin:
+        raise KnowledgeError(
+            ErrorKind.FORBIDDEN,
+            f"Note {note.id} is not yours to change. Mark it `wrong`, or write a correction with `replaces`.",
+        )
+    return note
+
+
+def _stamp(runtime: Runtime, caller: Caller, reason: str | None) -> Stamp:
+    return Stamp(caller.user, runtime.now(), reason and storable(reason))

@@ -1,0 +1,78 @@
+"""Remove a secret for good: the one exception to "nothing is deleted"."""
+
+from collections.abc import Collection
+from contextlib import closing
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline import proposals
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Id, NoteView, View
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.notes import Note
+from knowledge_pipeline.memory.reading import visible_note
+from knowledge_pipeline.recall import index
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("redaction")
+TOMBSTONE = "[redacted]"
+
+
+class Redacted(View):
+    ids: list[Id]
+    warnings: list[str]  # where the text may still be
+
+    @property
+    def summary(self) -> str:
+        noun = "note" if len(self.ids) == 1 else "notes"
+        return " ".join([f"Redacted {noun} {', '.join(map(str, self.ids))}.", *self.warnings])
+
+
+def redaction_scope(runtime: Runtime, caller: Caller, note_id: int) -> list[NoteView]:
+    """What `redact` would blank: the note, its earlier and later versions, and others with the same text."""
+    caller.require_admin("redact a note")
+    with runtime.store.transaction() as db:
+        return [NoteView.of(note) for note in _family(db, visible_note(db, caller, note_id))]
+
+
+def redact(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int] = ()) -> Redacted:
+    """Blank all of the scope but `keep`, and leave a tombstone for each note."""
+    caller.require_admin("redact a note")
+    stamp = Stamp(caller.user, runtime.now())
+    # The server's own role may neither rewrite a note nor delete its terms.
+    with closing(Store(runtime.settings)) as store, store.transaction() as db:
+        family = _family(db, visible_note(db, caller, note_id))
+        if strangers := set(keep) - {note.id for note in family if note.id != note_id}:
+            message = f"Note {min(strangers)} is not another version of note {note_id}, so it cannot be kept."
+            raise KnowledgeError(ErrorKind.INVALID, f"{message} Nothing was changed.")
+        notes = [note for note in family if note.id not in keep]
+        ids = [note.id for note in notes]
+        written = sorted({urn for found in ids for urn in proposals.erase(db, found)})
+        lifecycle.move(db, ids, Change.FORGOTTEN, stamp, strict=False)
+        index.erase(db, ids)
+        db.execute(QUERIES["blank"], {"ids": ids, "tombstone": TOMBSTONE})
+        lifecycle.record(db, ids, Change.REDACTED, stamp)
+        db.execute(QUERIES["resample"])
+    warnings = [
+        f"It was derived by {source}, which makes it again until the text is gone from where that reads."
+        for source in sorted({note.source for note in notes if note.source})
+    ]
+    if written:
+        warnings.append(
+            f"Its text was written to DataHub. Remove it there, and from the version history, on: {', '.join(written)}."
+        )
+    return Redacted(ids=ids, warnings=[*warnings, "Backups and agents that read it still have it: change the secret."])
+
+
+def _family(db: Connection, note: Note) -> list[Note]:
+    """Each is locked before its relatives are looked for, so no edit can add a version behind our back."""
+    found: dict[int, Note] = {}
+    reached = {note.id}
+    while reached:
+        found |= {locked.id: locked for locked in lifecycle.lock(db, reached)}
+        reached = set(db.scalars(QUERIES["relatives"], {"ids": list(reached), "tombstone": TOMBSTONE})) - set(found)
+    return [found[note_id] for note_id in sorted(found)]

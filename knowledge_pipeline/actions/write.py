@@ -1,0 +1,186 @@
+"""Save what an agent or a person says."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Id, NoteView, View, optional
+from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.learning.checks import run_check
+from knowledge_pipeline.learning.filters import validate_filter
+from knowledge_pipeline.memory import records
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.memory.notes import (
+    MAX_SUBJECTS,
+    Category,
+    Confidence,
+    Draft,
+    Kind,
+    Note,
+    Status,
+    SuggestedAction,
+    Trust,
+    checked_text,
+)
+from knowledge_pipeline.memory.reading import visible_note
+from knowledge_pipeline.memory.records import SaveAction
+from knowledge_pipeline.recall.index import index_notes
+from knowledge_pipeline.recall.search import similar
+from knowledge_pipeline.recall.vectors import embed_now
+
+
+@dataclass(frozen=True)
+class Claim:
+    """As its author put it, with names still to be resolved."""
+
+    kind: Kind
+    text: str
+    subjects: Sequence[str] = ()
+    connection: str | None = None
+    links: Sequence[str] = ()
+    replaces: int | None = None
+    check_sql: str | None = None
+    required_filter: str | None = None
+    category: Category | None = None
+    confidence: Confidence | None = None
+    suggested_actions: Sequence[SuggestedAction] = ()
+
+
+class Written(View):
+    id: Id
+    action: SaveAction
+    status: Status
+    subjects: tuple[str, ...]
+    trust: Trust
+    similar: list[NoteView]
+    warnings: list[str] | None = optional()
+
+
+def write_claim(runtime: Runtime, caller: Caller, claim: Claim) -> Written:
+    text, connections = checked_text(claim.text), caller.within(claim.connection)
+    subjects = resolve_subjects(runtime, claim.subjects, connections)
+    connection = connections[0] if claim.connection else None
+    if claim.replaces is not None:
+        with runtime.store.reading() as db:
+            old = records.redraft(db, visible_note(db, caller, claim.replaces))
+        if not subjects and not connection:  # a correction is about the same thing unless it says otherwise
+            subjects, connection = old.subjects, old.connection
+    draft = Draft(
+        claim.kind,
+        text,
+        caller.user,
+        caller.persona,
+        subjects,
+        connection,
+        category=claim.category,
+        confidence=claim.confidence,
+        suggested_actions=tuple(_aim(runtime, action, subjects) for action in claim.suggested_actions),
+        check_sql=(claim.check_sql or "").strip() or None,
+        required_filter=(claim.required_filter or "").strip() or None,
+    )
+    return commit(runtime, caller, draft, replaces=claim.replaces, links=claim.links)
+
+
+def remember_preference(
+    runtime: Runtime, caller: Caller, text: str, scope: str | None = None, *, everyone: bool = False
+) -> Written:
+    if everyone:
+        caller.require_admin("make a preference global")
+    text, kinds = checked_text(text), (SubjectKind.CONNECTION, SubjectKind.SCHEMA)
+    subjects = (runtime.directory.resolve(scope, caller.connections, kinds),) if scope else ()
+    persona = None if everyone else caller.persona
+    return commit(runtime, caller, Draft(Kind.PREFERENCE, text, caller.user, persona, subjects, reviewed=everyone))
+
+
+def resolve_subjects(runtime: Runtime, names: Sequence[str], connections: Collection[str]) -> tuple[Subject, ...]:
+    if len(names) > MAX_SUBJECTS:
+        message = f"A note has at most {MAX_SUBJECTS} subjects. Name their table instead, or split the note."
+        raise KnowledgeError(ErrorKind.TOO_LARGE, message)
+    return tuple(dict.fromkeys(runtime.directory.resolve(name, connections) for name in names))
+
+
+def commit(
+    runtime: Runtime,
+    caller: Caller,
+    draft: Draft,
+    *,
+    replaces: int | None = None,
+    links: Sequence[str] = (),
+    reason: str | None = None,
+) -> Written:
+    """Check the draft, then store, link and index it in one transaction."""
+    draft, warnings = _checked(runtime, caller, draft)
+    linked_notes = [int(link) for link in links if link.isascii() and link.isdigit()]
+    names = [link for link in links if not (link.isascii() and link.isdigit())]
+    linked_subjects = resolve_subjects(runtime, names, caller.connections)
+    with runtime.store.transaction() as db:
+        for note_id in linked_notes:
+            visible_note(db, caller, note_id)
+        saved = records.save(db, draft, Stamp(caller.user, runtime.now(), reason), replaces)
+        if links:
+            records.link(db, saved.note.id, linked_notes, linked_subjects)
+        index_notes(db, [saved.note])
+    if saved.awaits_review_to_replace:
+        warnings.append(
+            f"Note {saved.awaits_review_to_replace} is reviewed or someone else's, "
+            "so it stays live until an admin approves this one."
+        )
+    note = saved.note
+    return Written(
+        id=note.id,
+        action=saved.action,
+        status=note.status,
+        subjects=note.subjects,
+        trust=note.trust,
+        similar=[NoteView.of(found) for found in _similar(runtime, caller, note, warnings)],
+        warnings=warnings or None,
+    )
+
+
+def _similar(runtime: Runtime, caller: Caller, note: Note, warnings: list[str]) -> list[Note]:
+    try:
+        embed_now(runtime.store, runtime.embedder, [note])
+        return similar(runtime.store, runtime.embedder, caller, note)
+    except KnowledgeError as error:  # the note is saved, so the write must not look failed
+        warnings.append(f"Saved, but similar notes could not be looked for. {error.message}")
+        return []
+
+
+def _checked(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, list[str]]:
+    if not (draft.check_sql or draft.required_filter):
+        return draft, []
+    connections = draft.connections or caller.connections
+    if len(connections) != 1:
+        message = "A note with `check_sql` or `required_filter` is about one connection. Pass its subjects or its name."
+        raise KnowledgeError(ErrorKind.INVALID, message)
+    [connection], directory = connections, runtime.directory
+    draft = replace(draft, connection=connection)
+    if draft.required_filter:
+        dialect = directory.warehouse(connection).dialect
+        validate_filter(draft.required_filter, dialect, directory.inventory(connection), draft.subjects)
+    if not draft.check_sql:
+        return draft, []
+    if "execute_query" not in caller.tools:
+        raise KnowledgeError(ErrorKind.FORBIDDEN, "Your persona may not run queries. Leave `check_sql` out.")
+    outcome = run_check(directory, runtime.settings, connection, draft.check_sql, draft.subjects)
+    if outcome.problem and outcome.problem.kind in (ErrorKind.UNAVAILABLE, ErrorKind.TIMEOUT):
+        return replace(draft, verified=False), [f"Could not check; it will be tried again. {outcome.problem.message}"]
+    if outcome.problem:
+        raise KnowledgeError(outcome.problem.kind, f"Nothing was saved, as `check_sql` failed: {outcome.problem}")
+    if not outcome.held:
+        message = "`check_sql` returned false, so nothing was saved. Correct the claim or its check."
+        raise KnowledgeError(ErrorKind.CHECK_FAILED, message)
+    warnings = [] if outcome.reads_subject else ["The check held, but reads no subject of the note, so proves nothing."]
+    return replace(draft, verified=outcome.reads_subject), warnings
+
+
+def _aim(runtime: Runtime, action: SuggestedAction, subjects: Sequence[Subject]) -> SuggestedAction:
+    """Give the action's target its full name, which must be a subject, or a column or the table of one."""
+    if not action.target:
+        return action
+    target = runtime.directory.resolve(action.target, {subject.connection for subject in subjects})
+    if target not in subjects and target.table_id not in {subject.table_id for subject in subjects} - {None}:
+        raise KnowledgeError(ErrorKind.INVALID, f"`{target.full_name}` is not among the subjects. Add it to them.")
+    return action.model_copy(update={"target": target.full_name})

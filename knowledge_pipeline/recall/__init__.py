@@ -1,0 +1,1 @@
+"""Finding the right notes: search, ambient recall and the briefing."""

@@ -1,0 +1,56 @@
+"""The templates, and how they write values."""
+
+import re
+from datetime import UTC, datetime
+from difflib import SequenceMatcher
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
+# These would let a note read one way to its reviewer and another to an agent.
+_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
+MAX_COMPARED_WORDS = 2000
+
+
+def ago(moment: datetime, now: datetime) -> str:
+    seconds = (now - moment).total_seconds()
+    for unit, length in _UNITS:
+        if seconds >= length:
+            return f"{counted(int(seconds // length), unit)} ago"
+    return "just now"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def revealed(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def compared(before: str, after: str) -> list[tuple[bool, str, str]]:
+    """Both texts in runs of words: whether the run differs, its words before, and its words after."""
+    old, new = (re.findall(r"\S+\s*|\s+", text) for text in (before, after))
+    if len(old) + len(new) > MAX_COMPARED_WORDS:  # the comparison is quadratic
+        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    runs = SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new]).get_opcodes()
+    return [(tag != "equal", "".join(old[a:b]), "".join(new[c:d])) for tag, a, b, c, d in runs]
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("knowledge_pipeline.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.globals["compared"] = compared
+TEMPLATES.filters.update(
+    ago=ago,
+    counted=counted,
+    revealed=revealed,
+    number=lambda number: f"{number:,}",
+    words=lambda name: str(name).replace("_", " "),
+    utc=lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+)

@@ -1,0 +1,143 @@
+"""A page, and what its function is handed: who is asking, what they sent, and the ways to answer."""
+
+import hashlib
+import hmac
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+from itsdangerous import BadData, URLSafeSerializer
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from knowledge_pipeline.actions.curation import MAX_ID, MAX_OFFSET
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import storable
+from knowledge_pipeline.web.rendering import TEMPLATES
+
+MAX_NOTICE = 700
+Choice = TypeVar("Choice", bound=StrEnum)
+Tone = Literal["done", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    answer: Callable[["Visitor"], Response]
+    tool: str = "apply_knowledge"  # the MCP tool that a persona needs to open it
+    method: Literal["GET", "POST"] = "GET"
+    label: str | None = None  # its entry in the navigation
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A request, whether or not anyone is signed in."""
+
+    runtime: Runtime
+    request: Request
+    fields: ImmutableMultiDict[str, str]  # the query of a GET, or the form of a POST
+
+    @property
+    def base(self) -> str:
+        """The path under which a proxy serves the pages."""
+        return urlsplit(self.runtime.settings.server.public_url or "").path.rstrip("/")
+
+    @property
+    def here(self) -> str:
+        return self.request.url.path + (f"?{self.request.url.query}" if self.request.url.query else "")
+
+    def text(self, name: str) -> str:
+        return storable(self.fields.get(name, "")).replace("\r\n", "\n").strip()
+
+    def back(self) -> str:
+        """The page that a form came from, if it is one of ours."""
+        path = self.fields.get("back", "")
+        ours = path.startswith("/") and not path.startswith("//") and path.isprintable() and "\\" not in path
+        return path if ours else "/"
+
+    def cookie(self, purpose: str) -> str | None:
+        return self.request.cookies.get(self._cookie_name(purpose))
+
+    def set_cookie(self, response: Response, purpose: str, value: str, seconds: int) -> None:
+        secure = self.runtime.settings.server.url.startswith("https://") or self.request.url.scheme == "https"
+        name, path = self._cookie_name(purpose), self.base or "/"
+        response.set_cookie(name, value, seconds, path=path, secure=secure, httponly=True, samesite="lax")
+
+    def redirect(self, path: str) -> Response:
+        return RedirectResponse(self.base + path, 303)
+
+    def render(self, template: str, status: int = 200, **values: object) -> Response:
+        shared = {"base": self.base, "here": self.here, "now": self.runtime.now(), "visitor": None, "notice": None}
+        return HTMLResponse(TEMPLATES.get_template(template).render(shared | values), status)
+
+    def _cookie_name(self, purpose: str) -> str:
+        # A browser sends a host's cookies to all of its ports, so the name tells two homes apart.
+        address = self.runtime.settings.server.public_url or self.request.url.netloc
+        return f"knowledge_{purpose}_{hashlib.sha256(address.encode()).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Visitor(Exchange):
+    caller: Caller
+    secret: str  # the session's cookie, or a bearer token
+    navigation: Sequence[Page]
+
+    @property
+    def csrf(self) -> str:
+        return hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def id(self) -> int:
+        """The one in the path."""
+        return _number(self.request.path_params["id"], MAX_ID)
+
+    @property
+    def offset(self) -> int:
+        return _number(self.text("offset") or "0", MAX_OFFSET)
+
+    def ids(self, name: str) -> list[int]:
+        return [_number(value, MAX_ID) for value in self.fields.getlist(name) if value]
+
+    def choice(self, name: str, among: type[Choice]) -> Choice | None:
+        if not (value := self.text(name)):
+            return None
+        try:
+            return among(value)
+        except ValueError:
+            raise KnowledgeError(ErrorKind.INVALID, f"`{name}` is one of {', '.join(among)}.") from None
+
+    def varied(self, **changes: object) -> str:
+        """This page's address, from its start, with some of its query changed."""
+        query: Mapping[str, object] = {**self.request.query_params, "offset": None, **changes}
+        return f"{self.base}{self.request.url.path}?{urlencode({k: v for k, v in query.items() if v})}".rstrip("?")
+
+    def report(self, message: str, tone: Tone = "done", *, at: str | None = None) -> Response:
+        """After a form: go back to its page, or to `at`, which shows the message once."""
+        response = self.redirect(at or self.back())
+        self.set_cookie(response, "notice", self._signer.dumps([tone, message[:MAX_NOTICE]]), 60)
+        return response
+
+    def render(self, template: str, status: int = 200, **values: object) -> Response:
+        try:
+            notice = self._signer.loads(self.cookie("notice") or "")
+        except BadData:
+            notice = None
+        response = super().render(template, status, **{"visitor": self, "notice": notice, **values})
+        if notice:
+            self.set_cookie(response, "notice", "", 0)
+        return response
+
+    @property
+    def _signer(self) -> URLSafeSerializer:
+        return URLSafeSerializer(self.secret, salt="notice")
+
+
+def _number(text: str, most: int) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
+        raise KnowledgeError(ErrorKind.INVALID, f"`{text[:40]}` is not a number from 0 to {most:,}. Check the address.")
+    return int(text)

@@ -1,0 +1,31 @@
+-- name: relatives
+-- The notes one step away: versions before and after, an author's edits that wait for review, and copies.
+WITH given AS MATERIALIZED (SELECT * FROM memory_records WHERE id = ANY (CAST(:ids AS bigint[])))
+SELECT superseded_by AS id FROM given WHERE superseded_by IS NOT NULL
+UNION
+SELECT r.id FROM memory_records r JOIN given ON r.superseded_by = given.id
+UNION
+SELECT r.id FROM memory_records r JOIN given ON r.replaces = given.id AND r.owner = given.owner
+UNION
+SELECT r.id FROM memory_records r JOIN given ON r.id = given.replaces AND r.owner = given.owner
+UNION
+SELECT r.id FROM memory_records r JOIN given ON r.content_hash = given.content_hash
+UNION
+SELECT r.id FROM memory_records r JOIN given ON r.text = given.text AND given.text <> :tombstone
+
+-- name: blank
+-- Remove every word that anyone wrote in or about the notes. A hash goes too, since it confirms a guess.
+WITH events AS (
+    UPDATE memory_events SET reason = NULL, stale_reason = CASE WHEN stale_reason IS NOT NULL THEN :tombstone END
+    WHERE note_id = ANY (CAST(:ids AS bigint[]))
+), feedback AS (
+    UPDATE note_feedback SET reason = NULL WHERE note_id = ANY (CAST(:ids AS bigint[]))
+)
+UPDATE memory_records
+SET text = :tombstone, content_hash = 'redacted ' || id, check_sql = NULL, required_filter = NULL,
+    suggested_actions = '[]', stale_reason = NULL
+WHERE id = ANY (CAST(:ids AS bigint[]))
+
+-- name: resample
+-- The planner's statistics keep samples of each column's values.
+ANALYZE memory_records, memory_events, note_feedback
