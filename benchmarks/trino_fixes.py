@@ -10,9 +10,8 @@ import json
 from pathlib import Path
 
 from knowledge_pipeline.learning.fixes import explain
-from knowledge_pipeline.learning.shapes import Lesson, Shape, inventory_of, reads_of
+from knowledge_pipeline.learning.shapes import Lesson, Shape, shape_of
 from knowledge_pipeline.warehouse.analysis import analyze
-from knowledge_pipeline.warehouse.failures import masked_failure
 from knowledge_pipeline.warehouse.model import Column, Inventory, Table
 
 LABELS = Path(__file__).parent / "data" / "trino_fixes.csv"
@@ -29,9 +28,7 @@ INVENTORY = Inventory(
 
 
 def logged(sql: str, error: str | None = None) -> Shape:
-    statement = analyze(sql, "trino", INVENTORY)
-    failure = masked_failure(error, statement) if error else None
-    return Shape(statement.masked, "trino", inventory_of(reads_of(statement)), failure)
+    return shape_of(analyze(sql, "trino", INVENTORY), "trino", error)
 
 
 def judge(data: Path) -> list[tuple[bool, Lesson | None]]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from knowledge_pipeline.warehouse.analysis import Statement, terms_of
-from knowledge_pipeline.warehouse.failures import Failure
+from knowledge_pipeline.warehouse.failures import Failure, masked_failure
 from knowledge_pipeline.warehouse.model import Column, Inventory, Table
 from knowledge_pipeline.warehouse.outline import Role, Term
 
@@ -58,6 +58,12 @@ class Shape:
 
     def named(self, role: Role, word: str) -> list[Term]:
         return [term for term in self.terms if term.role is role and term.word == word]
+
+
+def shape_of(statement: Statement, dialect: str, error: str | None = None) -> Shape:
+    """What the log would give back for this outcome."""
+    failure = masked_failure(error, statement) if error else None
+    return Shape(statement.masked, dialect, inventory_of(reads_of(statement)), failure)
 
 
 def reads_of(statement: Statement) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ _KIN = (
     frozenset({"status", "state"}),
     frozenset({"user", "customer", "client", "account", "member", "person", "people"}),
 )
+_FILLERS = frozenset({"of", "the", "in"})
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _PLURAL = re.compile(r"(?<=ss)es$|(?<=[^su])s$|(?<=[xh])es$")
 
@@ -26,12 +27,19 @@ _PLURAL = re.compile(r"(?<=ss)es$|(?<=[^su])s$|(?<=[xh])es$")
 @lru_cache(maxsize=65_536)
 def words(name: str) -> tuple[str, ...]:
     """`OrderItems` and `order_item` give the same."""
-    return tuple(_PLURAL.sub("", re.sub("ies$", "y", word.casefold())) for word in _WORDS.findall(name)) or (name,)
+    found = [word for word in map(str.casefold, _WORDS.findall(name)) if word not in _FILLERS]
+    return tuple(_PLURAL.sub("", re.sub("ies$", "y", word)) for word in found) or (name.casefold(),)
 
 
 def is_respelling(name: str, other: str) -> bool:
     """Whether they differ only in case, plurals and underscores."""
     return "".join(words(name)) == "".join(words(other))
+
+
+def is_slip(name: str, other: str) -> bool:
+    """Whether one is the other respelled, or with one wrong letter."""
+    typo = min(len(name), len(other)) >= 4 and OSA.distance(name, other, processor=str.casefold) == 1
+    return is_respelling(name, other) or (typo and not name[-1].isdigit() and not other[-1].isdigit())
 
 
 def coverage(name: str, other: str) -> float:
@@ -57,5 +65,5 @@ def _likeness(word: str, other: str) -> float:
     if similarity >= 0.7:
         return similarity
     letters = iter(long)
-    is_abbreviation = 2 <= len(short) <= 4 and short[0] == long[0] and all(letter in letters for letter in short)
+    is_abbreviation = len(short) <= 4 and short[:1] == long[:1] and all(letter in letters for letter in short)
     return 0.5 if is_abbreviation or any(word in kin and other in kin for kin in _KIN) else 0
