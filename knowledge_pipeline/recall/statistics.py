@@ -46,7 +46,7 @@ def current_statistics(db: Connection) -> Statistics:
     statistics = _latest.get(fingerprint)
     if statistics is None:
         row = db.execute(QUERIES["statistics"]).one()
-        pairs = np.frombuffer(row.packed, ">i4").astype(np.int32)
+        pairs = np.frombuffer(row.counts, ">i4").astype(np.int32)
         statistics = Statistics.of(row.notes, pairs[::2], pairs[1::2])
         _latest.clear()
         _latest[row.fingerprint] = statistics

@@ -1,0 +1,121 @@
+-- name: sought
+-- The opening of each query below: the notes that a search may return, in their state now or at `as_of`.
+WITH sought AS NOT MATERIALIZED (
+    SELECT r.id, r.content_hash, r.anchor_ids, r.subject_ids, r.kind, r.connections, r.created_at, state.*
+    FROM memory_records r
+    LEFT JOIN LATERAL (
+        SELECT * FROM memory_events e
+        WHERE CAST(:as_of AS timestamptz) IS NOT NULL AND e.note_id = r.id AND e.at <= :as_of
+        ORDER BY e.id DESC LIMIT 1
+    ) past ON true
+    CROSS JOIN LATERAL (
+        SELECT coalesce(past.status, r.status) AS status, coalesce(past.trust, r.trust) AS trust,
+               coalesce(past.reviewed, r.reviewed) AS reviewed,
+               CASE WHEN past.id IS NULL THEN r.stale_reason ELSE past.stale_reason END AS stale_reason
+    ) state
+    WHERE note_visible(r, :caller, :persona, CAST(:usable AS text[]))
+      AND (:as_of IS NULL OR (past.id IS NOT NULL AND NOT starts_with(r.content_hash, 'redacted')))
+      AND state.status = ANY (CAST(:statuses AS text[])) AND (state.stale_reason IS NULL OR :include_stale)
+      AND r.kind = ANY (CAST(:kinds AS text[]))
+      AND (CAST(:owner AS text) IS NULL OR r.owner = :owner)
+      AND (CAST(:connections AS text[]) IS NULL OR r.connections && :connections OR r.connections = '{}')
+)
+
+-- name: by_terms
+-- The best notes among those with one of `keys`. OFFSET 0 keeps the order of work: score, then filter until enough pass.
+SELECT ARRAY(
+    SELECT s.id FROM (
+        SELECT note_id FROM note_terms WHERE keys && CAST(:keys AS integer[])
+        ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
+    ) scored, LATERAL (SELECT id FROM sought WHERE id = note_id OFFSET 0) s
+    LIMIT :limit
+)
+
+-- name: by_terms_within
+-- The same among the notes on some subjects.
+SELECT ARRAY(
+    SELECT s.id FROM (
+        SELECT note_id FROM note_terms
+        WHERE keys && CAST(:keys AS integer[]) AND anchor_ids && CAST(:anchors AS bigint[])
+        ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
+    ) scored, LATERAL (SELECT id FROM sought WHERE id = note_id OFFSET 0) s
+    LIMIT :limit
+)
+
+-- name: by_meaning
+-- The nearest notes by the model's HNSW index, whose expression needs the two numbers written in.
+SELECT ARRAY(
+    SELECT s.id FROM (
+        SELECT content_hash FROM note_embeddings WHERE model_id = {model}
+        ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT :reach
+    ) near, LATERAL (SELECT id FROM sought WHERE content_hash = near.content_hash OFFSET 0) s
+    LIMIT :limit
+)
+
+-- name: by_meaning_exactly
+-- The nearest notes by comparing with each that is sought: for a filter that lets few through.
+SELECT ARRAY(
+    SELECT s.id FROM sought s
+    LEFT JOIN LATERAL (
+        SELECT embedding FROM note_embeddings WHERE content_hash = s.content_hash AND model_id = :model OFFSET 0
+    ) e ON true
+    WHERE CAST(:anchors AS bigint[]) IS NULL OR s.anchor_ids && :anchors
+    ORDER BY e.embedding <#> CAST(:vector AS halfvec), s.id DESC LIMIT :limit
+)
+
+-- name: by_subject
+-- The notes on some subjects: people's before the catalog's, those on the subject itself first, then the newest.
+SELECT ARRAY(
+    SELECT id FROM sought WHERE anchor_ids && CAST(:anchors AS bigint[])
+    ORDER BY kind = 'catalog', :subject = ANY (subject_ids) DESC, id DESC LIMIT :limit
+)
+
+-- name: linked
+-- The notes one link away from some notes, either way, and those that link to some subjects, which have no origin.
+SELECT DISTINCT step.origin, s.id FROM (
+    SELECT note_id, to_note FROM memory_links WHERE note_id = ANY (CAST(:ids AS bigint[]))
+    UNION ALL
+    SELECT to_note, note_id FROM memory_links WHERE to_note = ANY (CAST(:ids AS bigint[]))
+    UNION ALL
+    SELECT l.note_id, r.id FROM memory_links l JOIN memory_records r ON r.anchor_ids @> ARRAY[l.to_subject]
+    WHERE l.note_id = ANY (CAST(:ids AS bigint[])) AND l.to_subject IS NOT NULL
+    UNION ALL
+    SELECT NULL, note_id FROM memory_links WHERE to_subject = ANY (CAST(:anchors AS bigint[]))
+) step (origin, id), LATERAL (SELECT id FROM sought WHERE id = step.id OFFSET 0) s
+ORDER BY s.id DESC LIMIT 1000
+
+-- name: evidence
+-- What the ranking weighs.
+SELECT s.id, coalesce(t.profile, '') AS profile, -(e.embedding <#> CAST(:vector AS halfvec)) AS cosine, s.trust,
+       coalesce(u.usefulness, 0) AS usefulness, date_part('epoch', s.created_at) AS written,
+       coalesce(s.connections[1], '') AS connection, s.kind, :subject = ANY (s.subject_ids) AS direct
+FROM unnest(CAST(:ids AS bigint[])) AS given (id)
+CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
+LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true
+LEFT JOIN LATERAL (SELECT usefulness FROM note_usage WHERE note_id = s.id OFFSET 0) u ON true
+LEFT JOIN LATERAL (
+    SELECT embedding FROM note_embeddings WHERE content_hash = s.content_hash AND model_id = :model OFFSET 0
+) e ON true
+
+-- name: notes
+-- The notes, with the state in which they were sought.
+SELECT r.*, s.status AS sought_status, s.trust AS sought_trust, s.reviewed AS sought_reviewed,
+       s.stale_reason AS sought_stale_reason
+FROM unnest(CAST(:ids AS bigint[])) AS given (id)
+CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
+JOIN memory_records r ON r.id = s.id
+
+-- name: tune
+-- Let an HNSW scan go on until enough notes pass the filter. Planning anew would cost more than most queries do.
+SELECT set_config('hnsw.iterative_scan', 'relaxed_order', false), set_config('hnsw.ef_search', '64', false)
+
+-- name: within
+-- The tables of a connection or a schema, and whatever else of it has no table.
+SELECT id FROM catalog_entities
+WHERE connection = :connection AND kind IN ('table', 'datatype', 'schema')
+  AND (CAST(:schema AS text) IS NULL OR schema_name = :schema)
+
+-- name: datatypes
+-- The named types that a table uses.
+SELECT used ->> 'schema' AS schema, used ->> 'name' AS name
+FROM catalog_entities, jsonb_array_elements(details -> 'datatypes') AS used WHERE id = :table

@@ -1,0 +1,55 @@
+-- name: model
+-- The row of a model. If its vectors changed size under the same name, the latest, unless a size is given.
+SELECT id, dimensions FROM embedding_models
+WHERE provider = :provider AND name = :name AND dimensions = coalesce(:dimensions, dimensions)
+ORDER BY id DESC LIMIT 1
+
+-- name: add_model
+-- On its first vector.
+INSERT INTO embedding_models (provider, name, dimensions) VALUES (:provider, :name, :dimensions) ON CONFLICT DO NOTHING
+
+-- name: missing
+-- A live note for each claim that has no vector of this model, newest first.
+SELECT max(id) AS id FROM memory_records r
+WHERE is_live(status)
+  AND NOT EXISTS (SELECT FROM note_embeddings e WHERE e.content_hash = r.content_hash AND e.model_id = :model)
+GROUP BY content_hash ORDER BY 1 DESC
+
+-- name: impatient
+-- For a write, which must not wait while an index is built.
+SET LOCAL lock_timeout = '500ms'
+
+-- name: store
+-- A note that was redacted meanwhile has lost its hash, and gets no vector.
+INSERT INTO note_embeddings (model_id, content_hash, embedding)
+SELECT :model, r.content_hash, CAST(given.embedding AS halfvec)
+FROM unnest(CAST(:ids AS bigint[]), CAST(:embeddings AS text[])) AS given (id, embedding)
+JOIN memory_records r ON r.id = given.id AND NOT starts_with(r.content_hash, 'redacted')
+ORDER BY r.id
+FOR SHARE OF r
+ON CONFLICT DO NOTHING
+
+-- name: is_indexed
+-- Whether the model's vectors have their index.
+SELECT to_regclass('note_embeddings_' || CAST(:model AS integer)) IS NOT NULL
+
+-- name: room_to_index
+-- A graph that fits in memory is built several times faster. One process needs no shared memory, which containers lack.
+SELECT set_config('maintenance_work_mem', '512MB', true), set_config('max_parallel_maintenance_workers', '0', true)
+
+-- name: create_index
+-- An index needs vectors of one size, and DDL takes no parameters, so the two numbers are written in.
+CREATE INDEX IF NOT EXISTS note_embeddings_{model} ON note_embeddings
+USING hnsw ((CAST(embedding AS halfvec({dimensions}))) halfvec_ip_ops) WHERE model_id = {model}
+
+-- name: models
+-- Each model that ever gave a vector.
+SELECT m.provider, m.name AS model, m.dimensions,
+       (SELECT count(*) FROM note_embeddings WHERE model_id = m.id) AS vectors,
+       to_regclass('note_embeddings_' || m.id) IS NOT NULL AS hnsw_index
+FROM embedding_models m ORDER BY m.id DESC
+
+-- name: malformed
+-- Vectors of the wrong size or length, such as a placeholder of zeros.
+SELECT count(*) FROM note_embeddings e JOIN embedding_models m ON m.id = e.model_id
+WHERE vector_dims(embedding) <> m.dimensions OR abs(l2_norm(embedding) - 1) > 0.01
