@@ -111,7 +111,7 @@ def commit(
     reason: str | None = None,
 ) -> Written:
     """Check the draft, then store, link and index it in one transaction."""
-    draft, warnings = _checked(runtime, caller, draft)
+    draft, warnings = check_draft(runtime, caller, draft)
     linked_notes = [int(link) for link in links if link.isascii() and link.isdigit()]
     names = [link for link in links if not (link.isascii() and link.isdigit())]
     linked_subjects = resolve_subjects(runtime, names, caller.connections)
@@ -148,7 +148,8 @@ def _similar(runtime: Runtime, caller: Caller, note: Note, warnings: list[str]) 
         return []
 
 
-def _checked(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, list[str]]:
+def check_draft(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, list[str]]:
+    """Validate its filter and run its check. Returns the draft with the trust that it earned, and any warnings."""
     if not (draft.check_sql or draft.required_filter):
         return draft, []
     connections = draft.connections or caller.connections

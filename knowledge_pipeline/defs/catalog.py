@@ -9,7 +9,14 @@ from pydantic import Field
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.catalog import entities, sources
-from knowledge_pipeline.defs.metadata import markdown_table, notes_metadata, read_frame, shown_names, table_metadata
+from knowledge_pipeline.defs.metadata import (
+    markdown_table,
+    notes_metadata,
+    read_frame,
+    shown_names,
+    table_metadata,
+    warning,
+)
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
 from knowledge_pipeline.errors import KnowledgeError
@@ -96,7 +103,7 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
         check_results=[
             _source_check(runtime, "warehouses_answered", unanswered)
             if settings.connections
-            else _warning("warehouses_answered", False, NO_WAREHOUSE),
+            else warning("warehouses_answered", False, NO_WAREHOUSE),
             _source_check(runtime, "dbt_was_read", dbt.failures, configured=has_dbt),
             _source_check(runtime, "datahub_answered", datahub.failures, configured=bool(settings.datahub.url)),
         ],
@@ -127,7 +134,7 @@ def catalog_notes(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.Mat
     counts = {name: sum(getattr(one, name) for one in synced) for name in ("created", "superseded", "withdrawn")}
     return dg.MaterializeResult(
         metadata=notes_metadata(runtime, summary.newest, summary.live, **counts),
-        check_results=[_warning("every_table_has_a_note", not missing, f"{missing:,} tables have no catalog note.")],
+        check_results=[warning("every_table_has_a_note", not missing, f"{missing:,} tables have no catalog note.")],
     )
 
 
@@ -178,14 +185,8 @@ def _source_check(
     runtime: Runtime, name: str, failures: Mapping[str, KnowledgeError], *, configured: bool = True
 ) -> dg.AssetCheckResult:
     if failures:
-        return _warning(name, False, f"Nothing was marked stale for this.\n{shown_names(runtime, failures)}")
-    return _warning(name, True, "It was read." if configured else "It is optional, and not configured.")
-
-
-def _warning(name: str, passed: bool, description: str) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=name, passed=passed, severity=dg.AssetCheckSeverity.WARN, description=description
-    )
+        return warning(name, False, f"Nothing was marked stale for this.\n{shown_names(runtime, failures)}")
+    return warning(name, True, "It was read." if configured else "It is optional, and not configured.")
 
 
 defs = dg.Definitions(

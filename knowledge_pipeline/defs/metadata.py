@@ -60,6 +60,13 @@ def shown_names(runtime: Runtime, reasons: Mapping[str, object]) -> str:
     return "\n".join(lines)
 
 
+def warning(name: str, passed: bool, description: str) -> dg.AssetCheckResult:
+    """The result of a check whose failure needs a look, but stops nothing."""
+    return dg.AssetCheckResult(
+        check_name=name, passed=passed, severity=dg.AssetCheckSeverity.WARN, description=description
+    )
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, list):
         value = ", ".join(map(str, value))

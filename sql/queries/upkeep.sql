@@ -51,3 +51,46 @@ SET subject_types = ARRAY(
     ORDER BY s.place
 )
 WHERE r.id = :id
+
+-- name: imported_claims
+-- The reviewed claims for all personas, retired ones too, so that an import does not bring those back.
+SELECT content_hash FROM memory_records WHERE persona IS NULL AND reviewed AND source IS NULL
+
+-- name: stale_summary
+-- How many live notes are stale, and how many of those a person wrote or approved.
+SELECT count(*) AS stale, count(*) FILTER (WHERE source IS NULL OR reviewed) AS written_by_people
+FROM memory_records WHERE stale_reason IS NOT NULL AND is_live(status)
+
+-- name: stale_preview
+-- The notes flagged last, with the words of only those that every persona may see.
+SELECT id, kind, status, trust, changed_at AS since,
+       CASE WHEN note_public(r, :open) THEN stale_reason END AS reason,
+       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
+FROM memory_records r WHERE stale_reason IS NOT NULL AND is_live(status)
+ORDER BY changed_at DESC, id LIMIT 10
+
+-- name: checked_notes
+-- Live notes with a check on one of these connections, those that waited longest first.
+SELECT r.* FROM memory_records r LEFT JOIN note_verifications v ON v.note_id = r.id
+WHERE check_sql IS NOT NULL AND is_live(status) AND connections[1] = ANY (:connections)
+ORDER BY v.tried_at NULLS FIRST, r.id
+
+-- name: record_check
+-- A run that could not check leaves the last answer as it was.
+INSERT INTO note_verifications AS v (note_id, held, answered_at, tried_at, problem)
+VALUES (:id, :held, CASE WHEN CAST(:held AS boolean) IS NOT NULL THEN CAST(:now AS timestamptz) END, :now, :problem)
+ON CONFLICT (note_id) DO UPDATE
+SET held = coalesce(excluded.held, v.held), answered_at = coalesce(excluded.answered_at, v.answered_at),
+    tried_at = excluded.tried_at, problem = excluded.problem
+
+-- name: checks_summary
+-- How the checks of live notes last went.
+SELECT count(*) AS checks, count(*) FILTER (WHERE held AND problem IS NULL) AS held,
+       count(*) FILTER (WHERE NOT held) AS failed, count(problem) AS could_not_check
+FROM note_verifications JOIN memory_records ON id = note_id WHERE is_live(status)
+
+-- name: checks_preview
+-- Some checks, the troubled ones first, with the words of only the notes that every persona may see.
+SELECT note_id, held, problem, tried_at, CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
+FROM note_verifications JOIN memory_records r ON id = note_id WHERE is_live(status)
+ORDER BY held NULLS FIRST, problem, note_id LIMIT 10

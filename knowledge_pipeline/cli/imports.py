@@ -1,0 +1,95 @@
+"""`import notes`, `import queries` and `import store`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.terminal import UserOption, caller_of, open_runtime, plain, progress_bar, say
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.importing.lines import Account, Line, open_lines
+
+app = typer.Typer()
+commands = typer.Typer(help="Bring in notes, query history, or an exported store.", no_args_is_help=True)
+app.add_typer(commands, name="import")
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b" ".decode(name, "replace")
+    except (LookupError, UnicodeError):
+        raise typer.BadParameter("Name a text encoding, such as utf-8, cp1252 or utf-16.") from None
+    return name
+
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)]
+Encoding = Annotated[str, typer.Option(help="The files' encoding.", callback=_known_encoding)]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if any line could not be read.")]
+
+
+@commands.command()
+def notes(files: Files, user: UserOption = None, encoding: Encoding = "utf-8", strict: Strict = False) -> None:
+    """Import reviewed notes for all personas, from JSON Lines or CSV.
+
+    Each has `text`, and may have `connection`, `subjects`, `kind`, `check_sql` and `required_filter`.
+    """
+    from knowledge_pipeline.importing.notes import import_notes
+    from knowledge_pipeline.recall.vectors import embed_missing
+
+    with open_runtime() as runtime:
+        admin = caller_of(runtime, user)
+        accounts = _read(files, encoding, lambda _, lines, account: import_notes(runtime, admin, lines, account))
+        _summarize(accounts, "note", "notes")
+        if runtime.embedder and any(account.understood for account in accounts):
+            with progress_bar("Embedding") as report:
+                problem = embed_missing(runtime.store, runtime.embedder, report).problem
+            if problem:
+                say(f"Keyword search finds them; `refresh` will embed them. {problem}", style="yellow", stderr=True)
+    _conclude(accounts, strict)
+
+
+@commands.command()
+def store(file: Path) -> None:
+    """Restore what `export` wrote, into an empty store."""
+    from knowledge_pipeline.operations.archive import import_store
+
+    with open_runtime() as runtime, progress_bar("Importing") as report:
+        restored = import_store(runtime, file, report)
+    say(f"Imported {restored.notes:,} notes and {restored.events:,} query events.")
+    if restored.unconfigured:
+        names = ", ".join(restored.unconfigured)
+        say(f"Add these connections to knowledge.toml, or only admins see their notes: {names}", stderr=True)
+
+
+def _read(files: Sequence[Path], encoding: str, load: Callable[[Path, Iterator[Line], Account], None]) -> list[Account]:
+    if missing := next((file for file in files if file.is_dir() or not file.exists()), None):
+        raise KnowledgeError(ErrorKind.NOT_FOUND, f"There is no file {missing}. Check the path; nothing was imported.")
+    accounts: list[Account] = []
+    for file in files:
+        accounts.append(Account(lambda text, file=file: say(f"{file}: {text}", stderr=True)))  # type: ignore[misc]
+        try:
+            with progress_bar("Importing") as report, open_lines(file, encoding, report) as lines:
+                load(file, lines, accounts[-1])
+        except KnowledgeError as error:
+            added = sum(account.added for account in accounts)
+            kept = f" The {added:,} imported before this are kept." if added else ""
+            raise KnowledgeError(error.kind, plain(f"{file}: {error.message}{kept}")) from None
+    return accounts
+
+
+def _summarize(accounts: Sequence[Account], one: str, many: str) -> None:
+    added = sum(account.added for account in accounts)
+    others = {
+        "Already there": sum(account.known for account in accounts),
+        "Not queries of this warehouse": sum(account.passed_over for account in accounts),
+        "Could not be read": sum(account.faults for account in accounts),
+    }
+    rest = "".join(f" {what}: {count:,}." for what, count in others.items() if count)
+    say(f"Imported {added:,} {one if added == 1 else many}.{rest}")
+
+
+def _conclude(accounts: Sequence[Account], strict: bool) -> None:
+    if any(account.faults and (strict or not account.understood) for account in accounts):
+        message = "Mend the lines above and run this again. What is already imported will be left as it is."
+        raise KnowledgeError(ErrorKind.INVALID, message)

@@ -1,0 +1,179 @@
+"""What keeps memory true: checks, staleness, usage and decay."""
+
+import time
+
+import dagster as dg
+
+from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
+from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, warning
+from knowledge_pipeline.defs.resources import KnowledgeResource
+from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.learning import staleness, usage, verifications
+from knowledge_pipeline.learning.watch import look_for_changes
+from knowledge_pipeline.memory.callers import open_connections
+from knowledge_pipeline.store.queries import named_queries
+
+UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
+NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]
+RUNNING = dg.DefaultScheduleStatus.RUNNING
+SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
+WRITES_OFF = "Decay is paused: with `memory.writes` off, no use is recorded."
+
+
+@observed_source("postgres")
+def note_deliveries(knowledge: KnowledgeResource) -> dg.ObserveResult:
+    """Each time that a note reached an agent, and each `helpful` or `wrong` that came back."""
+    with knowledge.open().store.reading() as db:
+        recorded, preview = db.execute(USAGE["recorded"]).one(), read_frame(db, USAGE["latest_deliveries"])
+        metadata = table_metadata(db, "note_deliveries", preview, recorded.deliveries, verdicts=recorded.verdicts)
+    return dg.ObserveResult(data_version=dg.DataVersion(str(sum(recorded))), metadata=metadata)
+
+
+@dg.asset(
+    group_name="upkeep",
+    kinds={"postgres", "sql"},
+    deps=NOTES,
+    check_specs=[dg.AssetCheckSpec("every_check_ran", asset="note_verifications")],
+)
+def note_verifications(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+    """The latest answer of each note's `check_sql`, run read-only and with a time limit.
+
+    True makes the note `verified`, and false makes it stale. A check that cannot run changes nothing.
+    """
+    runtime = knowledge.open()
+    put_off = verifications.verify_all(runtime.store, runtime.directory, runtime.settings, runtime.now())
+    with runtime.store.reading() as db:
+        counts = db.execute(UPKEEP["checks_summary"]).one()._asdict()
+        preview = read_frame(db, UPKEEP["checks_preview"], open=open_connections(runtime.settings))
+        metadata = table_metadata(db, "note_verifications", preview, counts.pop("checks"), **counts, put_off=put_off)
+    unknown = counts["could_not_check"]
+    said = f"Checks that could not run: {unknown:,}. Put off: {put_off:,}. Their notes stay as they were."
+    return dg.MaterializeResult(metadata=metadata, check_results=[warning("every_check_ran", not unknown, said)])
+
+
+@dg.asset(group_name="upkeep", kinds={"postgres"}, deps=[*NOTES, "catalog_entities", note_verifications])
+def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
+    """Notes withheld from agents because a subject was dropped, retyped or deprecated, or their check turned false.
+
+    A note comes back when its cause goes. A source that cannot be read marks nothing.
+    """
+    runtime = knowledge.open()
+    with runtime.store.transaction() as db:
+        flagged = staleness.update_flags(db, runtime.now())
+        counts = db.execute(UPKEEP["stale_summary"]).one()._asdict() | vars(flagged)
+        preview = read_frame(db, UPKEEP["stale_preview"], open=open_connections(runtime.settings))
+        metadata = table_metadata(db, "memory_records", preview, counts.pop("stale"), **counts)
+    return dg.MaterializeResult(metadata=metadata)
+
+
+@dg.asset(
+    group_name="upkeep",
+    kinds={"postgres"},
+    deps=[note_deliveries],
+    check_specs=[dg.AssetCheckSpec("no_note_is_disputed", asset="note_usage")],
+)
+def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+    """How often each note was delivered and called `helpful` or `wrong`, as a usefulness that ranking and decay read."""
+    runtime = knowledge.open()
+    with runtime.store.transaction() as db:
+        changed = usage.count_usage(db)
+        counts = db.execute(USAGE["usage_summary"]).one()._asdict()
+        preview = read_frame(db, USAGE["usage_preview"], open=open_connections(runtime.settings))
+        metadata = table_metadata(db, "note_usage", preview, counts.pop("notes"), **counts, changed=changed)
+    disputed = counts["disputed"]
+    said = f"Live notes that more people call wrong than helpful: {disputed:,}."
+    return dg.MaterializeResult(metadata=metadata, check_results=[warning("no_note_is_disputed", not disputed, said)])
+
+
+@dg.asset(group_name="upkeep", kinds={"postgres"}, deps=[*NOTES, note_usage])
+def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
+    """Notes that left recall and can be restored: unused for about two half-lives, forgotten, or withdrawn.
+
+    `memory.half_life_days` counts only days on which agents worked. Preferences, reviewed notes and catalog notes
+    never decay.
+    """
+    runtime = knowledge.open()
+    with runtime.store.transaction() as db:
+        decayed = usage.decay(db, runtime.settings.memory, runtime.now())
+        counts = db.execute(USAGE["archive_summary"]).one()._asdict()
+    ids, rows = counts.pop("latest"), counts.pop("archived")
+    return dg.MaterializeResult(metadata=notes_metadata(runtime, ids, rows, **counts, decayed_now=decayed))
+
+
+@dg.asset_check(asset=stale_notes)
+def no_written_note_is_withheld(knowledge: KnowledgeResource) -> dg.AssetCheckResult:
+    """No note that a person wrote or approved is stale. One that is needs a steward to confirm, edit or forget it."""
+    with knowledge.open().store.reading() as db:
+        count = db.execute(UPKEEP["stale_summary"]).one().written_by_people
+    return warning("no_written_note_is_withheld", not count, f"Stale notes for a steward to review: {count:,}.")
+
+
+verify_job = dg.define_asset_job(
+    "verify",
+    selection=[note_verifications, stale_notes],
+    description="Run every note's check_sql again.",
+    executor_def=dg.in_process_executor,
+)
+decay_job = dg.define_asset_job(
+    "decay",
+    selection=dg.AssetSelection.assets(note_deliveries.key, note_usage.key, archived_notes.key),
+    description="Count each note's use, and archive those that nobody has used.",
+    executor_def=dg.in_process_executor,
+)
+
+
+@dg.sensor(job=catalog_refresh, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+def staleness_sensor(
+    context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
+) -> dg.RunRequest | dg.SkipReason:
+    """Refreshes the catalog and the stale flags when a warehouse's schema, dbt or DataHub says something new."""
+    runtime, started = knowledge.open(), time.time()
+    if not runtime.settings.connections:
+        return dg.SkipReason(NO_WAREHOUSE)
+    if started < float(context.cursor or 0):
+        return dg.SkipReason("The sources are slow to read, so they are asked less often.")
+    if running := still_running(context, catalog_refresh.name):
+        return running
+    look = look_for_changes(runtime.settings, runtime.store, runtime.directory, runtime.now())
+    if (took := time.time() - started) > SLOW_LOOK_SECONDS:
+        context.update_cursor(str(started + min(10 * took, LONGEST_REST_SECONDS)))
+    if look.changed:
+        return dg.RunRequest()
+    unknown = f" Sources that could not be read, and so mark nothing: {look.unreadable}." if look.unreadable else ""
+    return dg.SkipReason(f"No schema or deprecation changed.{unknown}")
+
+
+@dg.schedule(job=verify_job, cron_schedule="23 * * * *", default_status=RUNNING)
+def verification_schedule(
+    context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
+) -> dg.RunRequest | dg.SkipReason:
+    """Runs the notes' checks every hour."""
+    runtime = knowledge.open()
+    with runtime.store.reading() as db:
+        if not verifications.checked_notes(db, runtime.settings):
+            return dg.SkipReason("No live note has a `check_sql`.")
+    return still_running(context, verify_job.name) or dg.RunRequest()
+
+
+@dg.schedule(job=decay_job, cron_schedule="41 * * * *", default_status=RUNNING)
+def decay_schedule(
+    context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
+) -> dg.RunRequest | dg.SkipReason:
+    """Every hour, if a note's use changed or one has decayed."""
+    runtime = knowledge.open()
+    if not runtime.settings.memory.writes:
+        return dg.SkipReason(WRITES_OFF)
+    with runtime.store.transaction() as db:
+        due = usage.is_due(db, runtime.settings.memory, runtime.now())
+    if not due:
+        return dg.SkipReason("No note was used or rated since the last pass, and none has decayed.")
+    return still_running(context, decay_job.name) or dg.RunRequest()
+
+
+defs = dg.Definitions(
+    assets=[note_deliveries, note_verifications, stale_notes, note_usage, archived_notes],
+    asset_checks=[no_written_note_is_withheld],
+    jobs=[verify_job, decay_job],
+    sensors=[staleness_sensor],
+    schedules=[verification_schedule, decay_schedule],
+)

@@ -1,0 +1,1 @@
+"""Files of notes and of queries, read into the store."""

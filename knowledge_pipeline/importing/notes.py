@@ -1,0 +1,127 @@
+"""`import notes`: an admin's notes, so reviewed and for all personas."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.write import check_draft
+from knowledge_pipeline.catalog.names import find_subject, unknown_subject
+from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.importing.lines import Account, Line, LineError
+from knowledge_pipeline.importing.records import Columns, Record, read_records
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.memory.notes import MAX_SUBJECTS, Draft, Kind, checked_text, storable
+from knowledge_pipeline.memory.records import insert_notes
+from knowledge_pipeline.recall.index import index_missing, index_notes
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("upkeep")
+BATCH = 2000
+HINTED_NAMES = 50  # finding the closest names reads the whole catalog
+COLUMNS: Columns = {
+    "text": ("text",),
+    "connection": ("connection",),
+    "subjects": ("subjects", "subject"),
+    "kind": ("kind",),
+    "check_sql": ("check_sql",),
+    "required_filter": ("required_filter",),
+}
+_KNOWN = frozenset(chain(*COLUMNS.values()))
+
+
+def import_notes(runtime: Runtime, admin: Caller, lines: Iterator[Line], account: Account) -> None:
+    """Each batch is stored and indexed in one transaction. A claim that was ever imported is not made again."""
+    admin.require_admin("import notes")
+    drafts = _drafts(runtime, admin, read_records(lines, COLUMNS, account), account)
+    with runtime.store.reading() as db:
+        seen = set(db.scalars(QUERIES["imported_claims"]))
+    while batch := list(islice(drafts, BATCH)):
+        new = {claim: draft for draft in reversed(batch) if (claim := draft.content_hash) not in seen}
+        seen.update(new)
+        with runtime.store.transaction() as db:
+            notes = insert_notes(db, [*reversed(new.values())], Stamp(admin.user, runtime.now(), "Imported."))
+            index_notes(db, notes)
+        account.added += len(notes)
+        account.known += len(batch) - len(notes)
+    index_missing(runtime.store)  # also brings the term statistics up to date
+
+
+def _drafts(runtime: Runtime, admin: Caller, records: Iterator[Record], account: Account) -> Iterator[Draft]:
+    names = _Names(runtime)
+    for record in records:
+        if unknown := sorted(record.values.keys() - _KNOWN):
+            account.remark(f"Not imported: {', '.join(unknown)[:200]}. The columns are {', '.join(COLUMNS)}.")
+        try:
+            draft, warnings = check_draft(runtime, admin, _draft(record, admin, names))
+        except (LineError, KnowledgeError) as error:
+            account.fault(record.line, error)
+            continue
+        for warning in warnings:
+            account.tell(f"line {record.line}: {warning}")
+        account.understood = True
+        yield draft
+
+
+def _draft(record: Record, admin: Caller, names: "_Names") -> Draft:
+    field = {name: storable(record.text(columns)) for name, columns in COLUMNS.items() if name != "subjects"}
+    if not field["text"]:
+        raise LineError("It has no `text`.")
+    text, kind = checked_text(field["text"]), field["kind"].lower() or Kind.NOTE
+    if kind not in tuple(Kind):
+        raise LineError(f"`{kind[:50]}` is not a kind. Use one of {', '.join(Kind)}.")
+    connections = admin.within(field["connection"] or None)
+    _, given = record.pick(COLUMNS["subjects"]) or ("", [])
+    return Draft(
+        Kind(kind),
+        text,
+        admin.user,
+        subjects=names.subjects(given, connections),
+        connection=connections[0] if field["connection"] else None,
+        reviewed=True,
+        check_sql=field["check_sql"] or None,
+        required_filter=field["required_filter"] or None,
+    )
+
+
+class _Names:
+    """Looks each name up once, and asks each warehouse once, however many lines there are."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._asked: set[str] = set()
+        self._failures: dict[str, KnowledgeError] = {}
+        self._found: dict[tuple[str, tuple[str, ...]], Subject | None] = {}
+        self._hints: dict[tuple[str, tuple[str, ...]], str] = {}
+
+    def subjects(self, given: object, connections: tuple[str, ...]) -> tuple[Subject, ...]:
+        if isinstance(given, str):
+            parts = [part.strip("[]{}'\" \t") for part in re.split(r"[,;|\n]", given)]
+            # A name may itself hold a comma or a bracket.
+            given = [given] if len(given) <= 200 and self._find(given, connections) else parts
+        if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
+            raise LineError('`subjects` must be a list of names, such as ["orders.amount"].')
+        names = list(dict.fromkeys(name for name in given if name.strip()))
+        if len(names) > MAX_SUBJECTS:
+            raise LineError(f"A note has at most {MAX_SUBJECTS} subjects. Name their table instead.")
+        return tuple(self._require(name, connections) for name in names)
+
+    def _find(self, name: str, connections: tuple[str, ...]) -> Subject | None:
+        if (name, connections) not in self._found:
+            self._failures |= self._runtime.directory.read_all(set(connections) - self._asked)
+            self._asked.update(connections)
+            with self._runtime.store.reading() as db:
+                self._found[name, connections] = find_subject(db, storable(name), connections)
+        return self._found[name, connections]
+
+    def _require(self, name: str, connections: tuple[str, ...]) -> Subject:
+        if subject := self._find(name, connections):
+            return subject
+        if causes := " ".join(self._failures[asked].message for asked in connections if asked in self._failures):
+            raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Could not check whether `{name}` exists. {causes}")
+        if (name, connections) not in self._hints and len(self._hints) < HINTED_NAMES:
+            with self._runtime.store.reading() as db:
+                self._hints[name, connections] = unknown_subject(db, name, connections, tuple(SubjectKind)).message
+        raise LineError(self._hints.get((name, connections), f"Nothing is named `{name}`."))

@@ -1,0 +1,70 @@
+-- name: count_usage
+-- Only each person's last verdict counts. `wrong` weighs two `helpful`, and all deliveries together under half of one.
+WITH shown AS (
+    SELECT note_id, count(*) AS deliveries, max(at) AS shown_at FROM note_deliveries GROUP BY note_id
+), verdicts AS (
+    SELECT DISTINCT ON (note_id, caller) note_id, verdict, at FROM note_feedback ORDER BY note_id, caller, id DESC
+), rated AS (
+    SELECT note_id, count(*) FILTER (WHERE verdict = 'helpful') AS helpful,
+           count(*) FILTER (WHERE verdict = 'wrong') AS wrong, max(at) FILTER (WHERE verdict = 'helpful') AS helped_at
+    FROM verdicts GROUP BY note_id
+), counted AS (
+    SELECT note_id, coalesce(deliveries, 0) AS deliveries, coalesce(helpful, 0) AS helpful, coalesce(wrong, 0) AS wrong,
+           greatest(shown_at, helped_at) AS last_used_at
+    FROM shown FULL JOIN rated USING (note_id)
+), changed AS (
+    SELECT * FROM counted EXCEPT SELECT note_id, deliveries, helpful, wrong, last_used_at FROM note_usage
+)
+INSERT INTO note_usage (note_id, deliveries, helpful, wrong, last_used_at, usefulness)
+SELECT changed.*, (favour - 2 * wrong) / (favour + 2 * wrong + 2)
+FROM changed, LATERAL (SELECT helpful + 0.5 * deliveries / (deliveries + 10) AS favour) AS weighed
+ORDER BY note_id
+ON CONFLICT (note_id) DO UPDATE
+SET deliveries = excluded.deliveries, helpful = excluded.helpful, wrong = excluded.wrong,
+    last_used_at = excluded.last_used_at, usefulness = excluded.usefulness
+
+-- name: recorded
+-- How much use is on record. Both counts only grow, even by a row that commits late.
+SELECT (SELECT count(*) FROM note_deliveries) AS deliveries, (SELECT count(*) FROM note_feedback) AS verdicts
+
+-- name: latest_deliveries
+-- Without the session or the caller.
+SELECT note_id, via, at FROM note_deliveries ORDER BY id DESC LIMIT 10
+
+-- name: usage_summary
+-- The totals, and how many live notes more people call wrong than helpful.
+SELECT count(*) AS notes, CAST(coalesce(sum(deliveries), 0) AS bigint) AS deliveries,
+       coalesce(sum(helpful), 0) AS helpful, coalesce(sum(wrong), 0) AS wrong,
+       count(*) FILTER (WHERE wrong > helpful AND is_live(status)) AS disputed
+FROM note_usage JOIN memory_records ON id = note_id
+
+-- name: usage_preview
+-- The most delivered notes, with the words of only those that every persona may see.
+SELECT note_id, kind, deliveries, helpful, wrong, round(CAST(usefulness AS numeric), 2) AS usefulness, last_used_at,
+       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
+FROM note_usage JOIN memory_records r ON id = note_id
+ORDER BY deliveries DESC, note_id LIMIT 10
+
+-- name: decayed
+-- Notes unused for (2 + usefulness) half-lives. Only the days on which agents ran a query or got a note count.
+WITH days AS (
+    SELECT DISTINCT CAST(at AT TIME ZONE 'UTC' AS date) AS day FROM note_deliveries WHERE at <= :now
+    UNION
+    SELECT DISTINCT CAST(at AT TIME ZONE 'UTC' AS date) FROM query_events WHERE at <= :now AND import_key IS NULL
+), active AS MATERIALIZED (
+    SELECT ARRAY(SELECT day FROM days ORDER BY day) AS days
+)
+SELECT r.id
+FROM memory_records r LEFT JOIN note_usage u ON u.note_id = r.id, active
+WHERE is_live(status) AND NOT reviewed AND kind NOT IN ('preference', 'catalog')
+  AND cardinality(days) - width_bucket(CAST(greatest(changed_at, last_used_at) AT TIME ZONE 'UTC' AS date), days)
+      >= (2 + coalesce(usefulness, 0)) * :half_life
+FOR NO KEY UPDATE OF r SKIP LOCKED
+
+-- name: archive_summary
+-- How many notes are archived, for each cause, and those archived last.
+SELECT count(*) AS archived, count(*) FILTER (WHERE last_change = 'decayed') AS decayed,
+       count(*) FILTER (WHERE last_change = 'forgotten') AS forgotten,
+       count(*) FILTER (WHERE last_change = 'withdrawn') AS withdrawn,
+       ARRAY(SELECT id FROM memory_records WHERE status = 'archived' ORDER BY changed_at DESC, id LIMIT 10) AS latest
+FROM memory_records WHERE status = 'archived'
