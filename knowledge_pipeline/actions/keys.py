@@ -8,6 +8,7 @@ from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import storable
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("keys")
@@ -31,6 +32,7 @@ class KeyView(View):
 
 
 def create_key(runtime: Runtime, holder: Caller, label: str = "") -> NewKey:
+    label = storable(label)
     key_id = PREFIX + secrets.token_hex(4)
     key = f"{key_id}_{secrets.token_urlsafe(32)}"
     stored = {"id": key_id, "secret_hash": _hash(key), "owner": holder.user, "persona": holder.persona, "label": label}
@@ -46,7 +48,7 @@ def list_keys(runtime: Runtime) -> list[KeyView]:
 
 def revoke_key(runtime: Runtime, key: str) -> str:
     """Takes a key's id, or the whole key. Returns the id."""
-    key_id = "_".join(key.split("_")[:2])
+    key_id = "_".join(storable(key).split("_")[:2])
     with runtime.store.transaction() as db:
         if not db.execute(QUERIES["revoke"], {"id": key_id, "now": runtime.now()}).rowcount:
             raise KnowledgeError(ErrorKind.NOT_FOUND, "No key has that id. `knowledge-pipeline keys list` shows them.")

@@ -11,6 +11,7 @@ from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.actions.write import Written, commit, resolve_subjects
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.learning.evidence import Evidence, evidence_of
 from knowledge_pipeline.memory import lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
@@ -49,6 +50,7 @@ class EventView(View):
 class HistoryView(View):
     versions: list[NoteView]
     events: list[EventView]
+    evidence: list[Evidence] | None = optional()  # of a mined note
 
 
 def list_own(
@@ -116,18 +118,23 @@ def give_feedback(
 ) -> Changed:
     with runtime.store.transaction() as db:
         note = reading.visible_note(db, caller, note_id)
-        db.execute(QUERIES["feedback"], {"id": note.id, "verdict": str(verdict), **vars(_stamp(runtime, caller, reason))})
+        db.execute(
+            QUERIES["feedback"], {"id": note.id, "verdict": str(verdict), **vars(_stamp(runtime, caller, reason))}
+        )
     return Changed(id=note.id, action=verdict, status=note.status)
 
 
 def note_history(runtime: Runtime, caller: Caller, note_id: int) -> HistoryView:
     with runtime.store.reading() as db:
         found = reading.history(db, caller, note_id)
+        evidence = evidence_of(db, next(note for note in found.versions if note.id == note_id))
     events = [
         EventView(id=e.note_id, at=e.at, actor=e.actor, change=e.change, status=e.status, reason=e.reason)
         for e in found.events
     ]
-    return HistoryView(versions=[NoteView.of(note) for note in found.versions], events=events)
+    return HistoryView(
+        versions=[NoteView.of(note) for note in found.versions], events=events, evidence=evidence or None
+    )
 
 
 def _changeable(db: Connection, caller: Caller, note_id: int) -> Note:

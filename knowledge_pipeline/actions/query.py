@@ -129,7 +129,7 @@ def _consult_memory(visit: Visit, run: _Run, question: str | None) -> tuple[Push
             return pushed, []
         if run.error.kind not in (ErrorKind.QUERY_FAILED, ErrorKind.TIMEOUT):
             return Pushed(), []
-        advice = advise(db, visit.caller, *about, run.error.message)
+        advice = advise(db, visit.caller, *about, run.error.message, run.error.kind)
         return push(db, visit, reading, advice.notes), advice.suggestions
 
 

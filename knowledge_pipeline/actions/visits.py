@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.runtime import Runtime
@@ -37,10 +38,10 @@ class Visit:
 
 
 class Pushed(View):
-    notes: list[NoteView] = []
+    notes: list[NoteView] = Field(default_factory=list)
     notes_omitted: int = 0
     notes_unreviewed: int | None = optional()  # how many of the omitted are colleagues' unreviewed text
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
 
 def push(db: Connection, visit: Visit, reading: Reading, explaining: Sequence[Note] = ()) -> Pushed:

@@ -30,7 +30,9 @@ class Briefing:
 def brief(places: Sequence[Place], preferences: Sequence[Note]) -> Briefing:
     """Within MAX_BYTES. Preferences take their room first, then ground rules, then the lists of datasets."""
     told, wishes = _preferences(preferences)
-    rules = {place.engine: f"Ground rules for {place.engine}: {place.ground_rules}" for place in places if place.ground_rules}
+    rules = {
+        place.engine: f"Ground rules for {place.engine}: {place.ground_rules}" for place in places if place.ground_rules
+    }
     headings = [_heading(place) for place in places]
     room = MAX_BYTES - RESERVED_BYTES - _size(wishes)
     kept_rules = _fitting(rules.values(), room - min(_size(headings), room // 3))

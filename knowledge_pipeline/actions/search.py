@@ -1,0 +1,103 @@
+"""Ask memory a question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import NoteView, View
+from knowledge_pipeline.actions.visits import Visit
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import LIVE, MAX_TEXT, Kind, Status, storable
+from knowledge_pipeline.memory.reading import list_notes
+from knowledge_pipeline.recall.search import Found, Ranking, SearchRequest, Strategy, search
+from knowledge_pipeline.recall.sessions import Via
+
+MAX_LIMIT = 50
+
+
+@dataclass(frozen=True)
+class Question:
+    """As it was asked, with names still to be resolved."""
+
+    query: str | None = None
+    subject: str | None = None
+    connection: str | None = None
+    kinds: Sequence[Kind] = ()
+    follow_links: bool = False
+    strategy: Strategy = Strategy.AUTO
+    include_stale: bool = False
+    as_of: datetime | None = None
+    limit: int = 10
+
+
+class Recalled(View):
+    strategy: Strategy
+    ranking: Ranking
+    degraded: bool
+    note: str | None
+    memories: list[NoteView]
+
+
+def find(runtime: Runtime, caller: Caller, question: Question) -> Found:
+    """With scores and signals, and with no delivery recorded."""
+    return _search(runtime, caller, _request(runtime, caller, question))
+
+
+def memory_search(visit: Visit, question: Question) -> Recalled:
+    found = find(visit.runtime, visit.caller, question)
+    if found.hits and question.as_of is None and visit.runtime.settings.memory.writes:
+        with visit.runtime.store.reading() as db:
+            visit.deliver(db, [hit.note for hit in found.hits], Via.SEARCH)
+    return _recalled(found)
+
+
+def recall_insight(visit: Visit, query: str | None = None, status: Status | None = None, limit: int = 10) -> Recalled:
+    """The caller's own insights; the newest, if there is no query."""
+    runtime, caller, statuses = visit.runtime, visit.caller, (status,) if status else ()
+    if query and query.strip():
+        request = _request(runtime, caller, Question(query, kinds=[Kind.INSIGHT], limit=limit))
+        return _recalled(_search(runtime, caller, replace(request, owner=caller.user, statuses=statuses)))
+    with runtime.store.reading() as db:
+        notes = list_notes(db, caller, owner=caller.user, statuses=statuses or LIVE, kinds=[Kind.INSIGHT], limit=limit)
+    return Recalled(
+        strategy=Strategy.AUTO,
+        ranking=Ranking.SUBJECT,
+        degraded=False,
+        note="No query was given, so these are your newest insights.",
+        memories=[NoteView.of(note) for note in notes if not note.stale_reason],
+    )
+
+
+def _request(runtime: Runtime, caller: Caller, question: Question) -> SearchRequest:
+    query, name = storable(question.query or "").strip(), storable(question.subject or "").strip()
+    if not (query or name):
+        raise KnowledgeError(ErrorKind.INVALID, "A search needs `query` or `subject`.")
+    if len(query) > MAX_TEXT:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"A query has at most {MAX_TEXT:,} characters. Shorten it.")
+    if not 1 <= question.limit <= MAX_LIMIT:
+        raise KnowledgeError(ErrorKind.INVALID, f"`limit` is from 1 to {MAX_LIMIT}.")
+    connections = caller.within(question.connection)
+    return SearchRequest(
+        query=query or None,
+        subject=runtime.directory.resolve(name, connections, dropped=True) if name else None,
+        connections=connections if question.connection else None,
+        kinds=tuple(question.kinds),
+        follow_links=question.follow_links,
+        strategy=question.strategy,
+        include_stale=question.include_stale,
+        as_of=question.as_of,
+        limit=question.limit,
+    )
+
+
+def _search(runtime: Runtime, caller: Caller, request: SearchRequest) -> Found:
+    return search(runtime.store, runtime.embedder, caller, request, runtime.settings.recall.semantic_weight)
+
+
+def _recalled(found: Found) -> Recalled:
+    memories = [NoteView.of(hit.note) for hit in found.hits]
+    return Recalled(
+        strategy=found.strategy, ranking=found.ranking, degraded=found.degraded, note=found.note, memories=memories
+    )

@@ -1,0 +1,78 @@
+"""`mcp`."""
+
+import gc
+import logging
+import threading
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from knowledge_pipeline.cli.terminal import UserOption, caller_of
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import load_settings
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.actions.runtime import Runtime
+
+app = typer.Typer()
+
+
+@app.command()
+def mcp(
+    user: UserOption = None,
+    persona: Annotated[str | None, typer.Option(help="Your persona. Left out: analyst.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve HTTP, with the review pages, to key holders.")] = False,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="With --http. Left out: `server.port`.")] = None,
+    housekeeping: Annotated[bool, typer.Option(help="Start a background pass, if one is due.")] = True,
+) -> None:
+    """Serve MCP on standard input and output, as a client's configuration starts it."""
+    if http and (user or persona):
+        raise KnowledgeError(
+            ErrorKind.INVALID, "On HTTP each caller's key says who they are. Drop --user and --persona."
+        )
+    if port and not http:
+        raise KnowledgeError(ErrorKind.INVALID, "--port goes with --http.")
+    settings = load_settings()
+    if port:
+        settings = settings.model_copy(update={"server": settings.server.model_copy(update={"port": port})})
+
+    gc.disable()  # collecting among all that the imports make would slow the launch by a fifth
+    from knowledge_pipeline.actions.runtime import Runtime
+    from knowledge_pipeline.server.monitoring import log_as_json
+    from knowledge_pipeline.server.stdio import serve_stdio
+    from knowledge_pipeline.store.database import Role
+
+    gc.freeze()
+    gc.enable()
+    log_as_json(logging.INFO if http else logging.WARNING)
+    with closing(Runtime(settings, Role.SERVER)) as runtime, suppress(KeyboardInterrupt):
+        if http:
+            from knowledge_pipeline.server.http import listen, serve_http
+
+            listener = listen(settings.server)
+            _prepare(runtime, housekeeping)
+            serve_http(runtime, listener)
+        else:
+            caller = caller_of(runtime, user, persona or "analyst")
+            _prepare(runtime, housekeeping)
+            serve_stdio(runtime, caller)
+
+
+def _prepare(runtime: "Runtime", housekeeping: bool) -> None:
+    """In the background, so that nothing delays the first answer."""
+
+    def prepare() -> None:
+        try:
+            runtime.store.prepare()
+        except KnowledgeError as error:
+            logging.getLogger(__name__).warning(error.message)
+            return
+        if housekeeping:
+            from knowledge_pipeline.operations.housekeeping import launch_pass
+
+            launch_pass(runtime)
+
+    threading.Thread(target=prepare, name="prepare the store").start()
+    if runtime.embedder:
+        runtime.embedder.warm()

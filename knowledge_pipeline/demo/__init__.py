@@ -1,0 +1,1 @@
+"""A sample warehouse, and a scripted story of the loop on it."""

@@ -1,0 +1,145 @@
+"""The loop, played by a scripted agent through a real MCP client and server."""
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from mcp import Client, StdioServerParameters
+
+from knowledge_pipeline.demo import script
+from knowledge_pipeline.demo.home import WAREHOUSE
+from knowledge_pipeline.demo.shop import Order, drop_tier, sales
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.operations.setup import launch_arguments
+from knowledge_pipeline.settings import Settings
+
+ANALYST, COLLEAGUE, STEWARD = "analyst@example.com", "colleague@example.com", "steward@example.com"
+Reply = dict[str, Any]
+
+
+class Narrator(Protocol):
+    def scene(self, title: str) -> None: ...
+
+    def line(self, speaker: str, text: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Agent:
+    client: Client
+
+    async def attempt(self, tool: str, **arguments: object) -> Reply:
+        return dict((await self.client.call_tool(tool, arguments)).structured_content or {})
+
+    async def call(self, tool: str, **arguments: object) -> Reply:
+        reply = await self.attempt(tool, **arguments)
+        if error := reply.get("error"):
+            raise KnowledgeError(ErrorKind(error["kind"]), f"The demo's {tool} failed: {error['message']}")
+        return reply
+
+
+@dataclass(frozen=True)
+class Story:
+    settings: Settings
+    orders: list[Order]
+    narrator: Narrator
+    refresh: Callable[[], None]
+    environment: dict[str, str]
+
+    async def play(self) -> None:
+        async with self._agent(ANALYST) as agent:
+            await self._wrong_number(agent)
+            insights = await self._correction(agent)
+        async with self._agent(ANALYST) as agent:
+            await self._right_number(agent)
+            await self._everyday_work(agent)
+            async with self._agent(STEWARD, "admin") as steward, self._agent(COLLEAGUE) as colleague:
+                await steward.call("apply_knowledge", action="approve", insight_ids=insights)
+                drop_tier(self.settings.home / WAREHOUSE)
+                self.refresh()
+                await self._learned_fix(colleague)
+                await self._withheld_note(agent)
+                await self._proposal(steward, colleague, insights)
+
+    async def _wrong_number(self, agent: Agent) -> None:
+        self.narrator.scene("A wrong number")
+        self.narrator.line("Analyst", script.QUESTION)
+        self.narrator.line("Agent", script.NAIVE_SQL)
+        reply = await agent.call("execute_query", sql=script.NAIVE_SQL, question=script.QUESTION)
+        self.narrator.line("Agent", f"Sales were ${reply['rows'][0][0]:,.2f}.")
+
+    async def _correction(self, agent: Agent) -> list[str]:
+        self.narrator.scene("The correction, given once")
+        ids = []
+        for insight in script.CORRECTIONS:
+            self.narrator.line("Analyst", insight["insight_text"])
+            saved = await agent.call("capture_insight", **insight)
+            self.narrator.line("Memory", f"Insight {saved['id']} on {saved['subjects'][0]} is {saved['status']}.")
+            ids.append(saved["id"])
+        await agent.call("remember_preference", text=script.PREFERENCE)
+        return ids
+
+    async def _right_number(self, agent: Agent) -> None:
+        self.narrator.scene("A new session, which was told nothing")
+        self.narrator.line("Analyst", script.QUESTION)
+        self.narrator.line("Agent", script.NAIVE_SQL)
+        reply = await agent.call("execute_query", sql=script.NAIVE_SQL, question=script.QUESTION)
+        handed = [note["text"] for note in reply["notes"] if note["kind"] == "insight"]
+        for text in [*handed, *reply["warnings"]]:
+            self.narrator.line("Memory", text)
+        self.narrator.line("Agent", sql := script.sales_query(handed))
+        [[answer]] = (await agent.call("execute_query", sql=sql))["rows"]
+        _expect(round(answer - sales(self.orders, 2024, 1), 2) == 0, "the new session's number is wrong")
+        self.narrator.line("Agent", f"Sales were ${answer:,.2f}. That is the right number.")
+
+    async def _everyday_work(self, agent: Agent) -> None:
+        self.narrator.scene("What nobody types in")
+        self.narrator.line("Agent", script.MISTAKEN_SQL)
+        failed = await agent.attempt("execute_query", sql=script.MISTAKEN_SQL)
+        self.narrator.line("Shop", failed["error"]["message"])
+        self.narrator.line("Agent", script.MENDED_SQL)
+        await agent.call("execute_query", sql=script.MENDED_SQL)
+        for day in range(self.settings.learning.min_sessions):
+            await agent.call("execute_query", sql=script.RECURRING_SQL, session=f"day {day}")
+        await agent.call("memory_write", text=script.TIER_NOTE, subjects=["customers.tier"])
+
+    async def _learned_fix(self, colleague: Agent) -> None:
+        self.narrator.line("Colleague", script.COLLEAGUES_SQL)
+        failed = await colleague.attempt("execute_query", sql=script.COLLEAGUES_SQL)
+        fixes = [note["text"] for note in failed.get("notes", []) if note["kind"] == "fix"]
+        _expect(bool(fixes), "no fix came with the error")
+        self.narrator.line("Shop", failed["error"]["message"])
+        self.narrator.line("Memory", fixes[0])
+
+    async def _withheld_note(self, agent: Agent) -> None:
+        self.narrator.scene("A dropped column takes its note with it")
+        found = await agent.call("memory_search", subject="customers", kinds=["note"], include_stale=True)
+        handed = await agent.call("get_schema", dataset="customers", session="after the drop")
+        _expect(all(note["text"] != script.TIER_NOTE for note in handed["notes"]), "a stale note was delivered")
+        for note in found["memories"]:
+            self.narrator.line("Analyst", f"(earlier) {note['text']}")
+            self.narrator.line("Memory", f"Withheld: {note['stale_reason']}")
+
+    async def _proposal(self, steward: Agent, colleague: Agent, insights: list[str]) -> None:
+        self.narrator.scene("Only what a person approves reaches the catalog")
+        self.narrator.line("Steward", f"Approved insights {', '.join(insights)}.")
+        proposed = await steward.call("apply_knowledge", action="synthesize", insight_ids=insights)
+        _expect(bool(proposed["changes"]), "nothing was proposed")
+        for change in proposed["changes"]:
+            self.narrator.line("Proposal", f"{change}")
+        for insight in script.WAITING:
+            await colleague.call("capture_insight", **insight)
+        self.narrator.line("Memory", f"{len(script.WAITING)} more insights are waiting for you to review.")
+
+    @asynccontextmanager
+    async def _agent(self, user: str, persona: str = "analyst") -> AsyncIterator[Agent]:
+        arguments = [*launch_arguments(user, persona), "--no-housekeeping"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env=self.environment)
+        async with Client(server, read_timeout_seconds=180) as client:
+            yield Agent(client)
+
+
+def _expect(held: bool, otherwise: str) -> None:
+    if not held:
+        raise KnowledgeError(ErrorKind.INTERNAL, f"The demo went wrong: {otherwise}. Please report this.")

@@ -1,0 +1,168 @@
+"""What each tool takes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic_core import ErrorDetails
+
+from knowledge_pipeline.actions.curation import MAX_OFFSET, CurationRequest, GivenId
+from knowledge_pipeline.actions.search import MAX_LIMIT
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.notes import (
+    MAX_SUBJECTS,
+    MAX_TEXT,
+    Category,
+    Confidence,
+    Kind,
+    Status,
+    SuggestedAction,
+    storable,
+)
+from knowledge_pipeline.recall.search import Strategy
+from knowledge_pipeline.settings import nearest
+
+MAX_NAME = 1000
+MAX_ROWS = 10_000
+PROBLEMS_SHOWN = 3
+
+
+def moment(text: object) -> datetime:
+    """A day means its end, and a time with no zone is UTC."""
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(str(text)), time.max, UTC)
+    try:
+        parsed = datetime.fromisoformat(str(text))
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("write it as 2024-03-03 or 2024-03-03T09:00:00Z") from None
+
+
+Name = Annotated[str, Field(max_length=MAX_NAME, coerce_numbers_to_str=True), WithJsonSchema({"type": "string"})]
+Names = Annotated[list[Name], Field(max_length=MAX_SUBJECTS)]
+Text = Annotated[str, Field(max_length=MAX_TEXT), WithJsonSchema({"type": "string"})]
+Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
+Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    session: Name | None = None
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        """A null counts as left out."""
+        kept = {name: value for name, value in given.items() if value is not None or name not in cls.model_fields}
+        try:
+            parsed = cls.model_validate(kept)
+        except ValidationError as error:
+            problems = error.errors(include_input=False)[:PROBLEMS_SHOWN]
+            too_large = all(problem["type"] in ("string_too_long", "too_long") for problem in problems)
+            kind = ErrorKind.TOO_LARGE if too_large else ErrorKind.INVALID
+            raise KnowledgeError(kind, " ".join(map(cls._explain, problems))) from None
+        for text in _texts(kept):
+            storable(text)
+        return parsed
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails) -> str:
+        name = ".".join(map(str, problem["loc"]))[:100]
+        if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+            return f"Unknown argument `{name}`. {nearest(name, tuple(cls.model_fields))}"
+        return f"`{name}`: {problem['msg'].removeprefix('Value error, ')}."
+
+
+class OnConnection(Arguments):
+    connection: Name | None = None
+
+
+class ListDatasets(OnConnection):
+    filter: Name | None = Field(None, description="Part of a name, or a pattern with *.")
+
+
+class GetSchema(OnConnection):
+    dataset: Name
+
+
+class SampleDataset(GetSchema):
+    limit: Rows = 10
+
+
+class ExecuteQuery(OnConnection):
+    sql: str
+    question: Text | None = Field(None, description="What the user asked. It sharpens recall and is never stored.")
+    max_rows: Rows = 100
+
+
+class MemorySearch(OnConnection):
+    query: Text | None = Field(None, description="A question, keywords or an identifier.")
+    subject: Name | None = Field(None, description="Only notes on this table, column or other subject.")
+    kinds: list[Kind] = Field([], max_length=20)
+    follow_links: bool = Field(False, description="Also the notes linked to those found.")
+    strategy: Strategy = Strategy.AUTO
+    include_stale: bool = False
+    as_of: Annotated[datetime, BeforeValidator(moment), WithJsonSchema({"type": "string"})] | None = Field(
+        None, description="What was believed at this ISO date or time."
+    )
+    limit: Limit = 10
+
+
+class Claiming(OnConnection):
+    subjects: Names = Field([], description="The narrowest things it is about, such as `orders.created_at`.")
+    replaces: GivenId | None = Field(None, description="The id of a note that this one corrects.")
+    check_sql: str | None = Field(
+        None, description="A query giving one boolean, true while the claim holds. It is run now and on a schedule."
+    )
+    required_filter: Text | None = Field(
+        None, description="A predicate that queries on the subject should have, such as `is_test = false`."
+    )
+
+
+class MemoryWrite(Claiming):
+    text: str = Field(description="One self-contained fact, in 10 to 4,000 characters.")
+    links: Names = Field([], description="Ids of related notes, or related subjects.")
+
+
+class RememberPreference(Arguments):
+    text: str
+    scope: Name | None = Field(None, description="A connection or schema. Left out: everywhere.")
+    everyone: bool = Field(False, description="For all users. Admins only.")
+
+
+class MemoryManage(Arguments):
+    command: Literal["list", "update", "forget", "restore", "history", "helpful", "wrong"]
+    id: GivenId | None = None
+    text: str | None = Field(None, description="For update.")
+    subjects: Names | None = Field(None, description="For update.")
+    reason: Text | None = None
+    status: Status | None = Field(None, description="For list. Left out: the live notes.")
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="For list: the last reply's `next_offset`.")
+
+
+class CaptureInsight(Claiming):
+    insight_text: str = Field(description="One self-contained fact, in 10 to 4,000 characters.")
+    category: Category
+    entity_urns: Names = Field([], description="Subjects, as DataHub URNs.")
+    confidence: Confidence = Confidence.MEDIUM
+    suggested_actions: list[SuggestedAction] = Field([], max_length=20)
+
+
+class RecallInsight(Arguments):
+    query: Text | None = Field(None, description="Left out: the newest.")
+    status: Status | None = Field(None, description="Left out: pending, approved or applied.")
+    limit: Limit = 10
+
+
+class ApplyKnowledge(CurationRequest, Arguments):
+    pass
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

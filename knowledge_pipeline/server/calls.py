@@ -1,0 +1,83 @@
+"""One tool call, from its raw arguments to its reply. It blocks, so it runs on a worker thread."""
+
+import logging
+import time
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Failure
+from knowledge_pipeline.actions.visits import Visit, briefing_once
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.recall.sessions import session_key
+from knowledge_pipeline.server import monitoring
+from knowledge_pipeline.server.tools import TOOLS, Tool, offered
+from knowledge_pipeline.settings import nearest
+from knowledge_pipeline.warehouse.cancel import Cancel
+
+Reply = dict[str, Any]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the connection says of a request."""
+
+    caller: Caller
+    session: str | None
+
+
+def answer_call(runtime: Runtime, origin: Origin, name: str, given: dict[str, Any], cancel: Cancel) -> Reply:
+    """Never raises: a failure is a reply with `error`."""
+    started = time.perf_counter()
+    try:
+        reply = _answer(runtime, origin, _permitted(runtime, origin.caller, name), given, cancel)
+    except KnowledgeError as error:
+        reply = _failed(error)
+    except Exception as error:
+        # The exception's own message is left out, since it may quote a query's values.
+        log.error(
+            "%s failed with %s\n%s", name, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        )
+        reply = _failed(KnowledgeError(ErrorKind.INTERNAL, "The server failed. Its log says where."))
+    outcome = reply["error"]["kind"] if reply.get("error") else "ok"
+    monitoring.record_call(name if name in TOOLS else "unknown", origin.caller, outcome, time.perf_counter() - started)
+    return reply
+
+
+def _answer(runtime: Runtime, origin: Origin, tool: Tool, given: dict[str, Any], cancel: Cancel) -> Reply:
+    arguments = tool.arguments.parse(given)
+    visit = Visit(runtime, origin.caller, _session(runtime, origin, arguments.session), cancel)
+    try:
+        reply = tool.answer(visit, arguments).model_dump(mode="json")
+    except KnowledgeError as error:
+        reply = _failed(error)
+    if tool.briefs and not cancel.cancelled and (briefing := briefing_once(visit, reply.get("connection"))):
+        reply["briefing"] = briefing
+    return reply
+
+
+def _permitted(runtime: Runtime, caller: Caller, name: str) -> Tool:
+    tools = {tool.name: tool for tool in offered(runtime.settings, caller)}
+    if name in tools:
+        return tools[name]
+    if name not in TOOLS:
+        raise KnowledgeError(ErrorKind.NOT_FOUND, f"No tool is named `{name[:100]}`. {nearest(name[:100], (*tools,))}")
+    if name not in caller.tools:
+        raise KnowledgeError(ErrorKind.FORBIDDEN, f"The {caller.persona} persona may not use `{name}`. Ask an admin.")
+    raise KnowledgeError(ErrorKind.FORBIDDEN, f"Writes are off. `{name}` needs `writes = true` under [memory].")
+
+
+def _session(runtime: Runtime, origin: Origin, named: str | None) -> str:
+    if name := named or origin.session:
+        return session_key(origin.caller, name)
+    try:
+        return runtime.ledger.running_session(origin.caller, runtime.now())
+    except KnowledgeError:  # a query can run while the store is down
+        return session_key(origin.caller, "")
+
+
+def _failed(error: KnowledgeError) -> Reply:
+    return {"error": Failure.of(error).model_dump(mode="json")}

@@ -1,0 +1,79 @@
+"""MCP over streamable HTTP, beside the review pages and the routes that operators watch."""
+
+import logging
+import socket
+
+import uvicorn
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.server.admission import METADATA_PATH, ORIGIN_KEY, Bearers, KnownHosts
+from knowledge_pipeline.server.calls import Origin
+from knowledge_pipeline.server.monitoring import monitoring_routes
+from knowledge_pipeline.server.protocol import NAME, Context, build_server
+from knowledge_pipeline.settings import ServerSettings, Settings
+from knowledge_pipeline.web.app import pages
+
+MAX_BODY_BYTES = 2_000_000
+GRACE_SECONDS = 3
+log = logging.getLogger(__name__)
+
+
+def http_app(runtime: Runtime) -> Starlette:
+    server = runtime.settings.server
+    manager = StreamableHTTPSessionManager(
+        build_server(runtime, _origin_of),
+        stateless=True,
+        json_response=True,
+        json_cancel_on_disconnect=True,
+        max_request_body_size=MAX_BODY_BYTES,
+    )
+    mcp = KnownHosts(Bearers(StreamableHTTPASGIApp(manager), runtime), server)
+    metadata = _resource_metadata(runtime.settings)
+    routes = [
+        Route("/mcp", mcp),
+        Route("/mcp/", mcp),
+        *(Route(METADATA_PATH + path, lambda request: JSONResponse(metadata)) for path in ("", "/mcp")),
+        *monitoring_routes(runtime),  # a probe calls by any name
+        Mount("/", KnownHosts(pages(runtime), server)),
+    ]
+    return Starlette(routes=routes, lifespan=lambda app: manager.run())
+
+
+def listen(server: ServerSettings) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+        listener = socket.create_server((server.host, server.port), family=family, backlog=1024)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0].lower()
+        message = f"Cannot listen on {server.host}, port {server.port}: {cause}. Stop what uses it, or pass --port."
+        raise KnowledgeError(ErrorKind.CONFLICT, message) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else a reply's body waits 40 ms behind its head
+    return listener
+
+
+def serve_http(runtime: Runtime, listener: socket.socket) -> None:
+    """Returns on SIGINT or SIGTERM."""
+    # No access log: a sign-in link's address is a secret.
+    config = uvicorn.Config(
+        http_app(runtime), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=GRACE_SECONDS
+    )
+    log.info("Serving MCP at %s/mcp", runtime.settings.server.url)
+    uvicorn.Server(config).run([listener])
+
+
+def _origin_of(context: Context) -> Origin:
+    assert context.request is not None
+    origin: Origin = context.request.scope[ORIGIN_KEY]
+    return origin
+
+
+def _resource_metadata(settings: Settings) -> dict[str, object]:
+    """RFC 9728. The SDK's own route needs an authorization server, and with keys alone there is none."""
+    issuers = {"authorization_servers": [settings.oidc.issuer]} if settings.oidc else {}
+    resource = f"{settings.server.url}/mcp"
+    return {"resource": resource, "resource_name": NAME, "bearer_methods_supported": ["header"], **issuers}

@@ -1,0 +1,76 @@
+"""The MCP server that both transports run."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.server.calls import Origin, answer_call
+from knowledge_pipeline.server.schemas import input_schema
+from knowledge_pipeline.server.text import as_text
+from knowledge_pipeline.server.tools import INSTRUCTIONS, TOOLS, WRITING_INSTRUCTIONS, offered
+from knowledge_pipeline.warehouse.cancel import Cancel
+
+NAME = "knowledge-pipeline"
+# Far more than there are cores, so that calls which wait on one slow warehouse hold up no others.
+_WORKERS = ThreadPoolExecutor(256, thread_name_prefix="tool")
+
+Context = ServerRequestContext[Any]
+
+
+def build_server(runtime: Runtime, origin_of: Callable[[Context], Origin]) -> Server[Any]:
+    running: dict[tuple[Origin, str], Cancel] = {}
+
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        tools = offered(runtime.settings, origin_of(context).caller)
+        return types.ListToolsResult(tools=[declaration(tool.name) for tool in tools])
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        origin, cancel = origin_of(context), Cancel()
+        request = origin, str(context.request_id)
+        running[request] = cancel
+        try:
+            call = (runtime, origin, params.name, params.arguments or {}, cancel)
+            reply = await asyncio.get_running_loop().run_in_executor(_WORKERS, answer_call, *call)
+        except asyncio.CancelledError:
+            cancel.cancel()
+            raise
+        finally:
+            running.pop(request, None)
+        text = types.TextContent(type="text", text=as_text(reply))
+        return types.CallToolResult(content=[text], structured_content=reply, is_error=bool(reply.get("error")))
+
+    async def cancelled(context: Context, params: types.CancelledNotificationParams) -> None:
+        # An older client on HTTP cancels in a request of its own, which a stateless transport ties to no call.
+        origin = origin_of(context)
+        if origin.session and (cancel := running.get((origin, str(params.request_id)))):
+            cancel.cancel()
+
+    server: Server[Any] = Server(
+        NAME,
+        version=version(NAME),
+        instructions=INSTRUCTIONS + (WRITING_INSTRUCTIONS if runtime.settings.memory.writes else ""),
+        get_tool_input_schema=lambda name: declaration(name).input_schema if name in TOOLS else None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, cancelled)
+    return server
+
+
+@cache
+def declaration(name: str) -> types.Tool:
+    tool = TOOLS[name]
+    # Nothing is ever deleted, but a changeset alters the shared catalog.
+    destructive = name == "apply_knowledge" if tool.writes else None
+    hints = types.ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=destructive)
+    return types.Tool(
+        name=name, description=tool.description, input_schema=input_schema(tool.arguments), annotations=hints
+    )

@@ -1,0 +1,31 @@
+"""A tool's input schema, kept small, since a model reads every tool's with every request."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+def input_schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    schema = arguments.model_json_schema()
+    compact = _compact(schema, schema.pop("$defs", {}))
+    required = compact.get("required", [])
+    order = sorted(compact["properties"], key=lambda name: (name not in required, name in ("connection", "session")))
+    return {**compact, "properties": {name: compact["properties"][name] for name in order}}
+
+
+def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """With references written out, and without titles, empty defaults or the choice of null."""
+    node = dict(node)
+    if choices := node.pop("anyOf", None):
+        [choice] = [choice for choice in choices if choice.get("type") != "null"]
+        node = choice | node
+    if reference := node.pop("$ref", None):
+        node = definitions[reference.rpartition("/")[2]] | node
+    node.pop("title", None)
+    if not node.get("default"):
+        node.pop("default", None)
+    if "items" in node:
+        node["items"] = _compact(node["items"], definitions)
+    if "properties" in node:
+        node["properties"] = {name: _compact(value, definitions) for name, value in node["properties"].items()}
+    return node

@@ -1,0 +1,52 @@
+"""A reply's compact text form, for clients that show a model no structured content."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+# What may change the answer comes before the rows, which a client may cut short.
+_FIRST = ("error", "briefing", "warnings", "notes")
+
+
+def as_text(reply: dict[str, Any]) -> str:
+    names = [*(name for name in _FIRST if name in reply), *(name for name in reply if name not in _FIRST)]
+    return "\n".join(line for name in names for line in _lines(name, reply[name]))
+
+
+def _lines(name: str, value: Any) -> Iterator[str]:
+    if value is None or (not value and name.startswith(("notes", "warnings", "similar", "suggestions", "truncated"))):
+        return
+    if name == "error":
+        yield _indented(f"Error ({value['kind']}): {value['message']}")
+    elif isinstance(value, str):
+        yield _indented(f"{name}: {value}")
+    elif isinstance(value, list) and value and (name == "warnings" or not isinstance(value[0], str)):
+        yield f"{name}:"
+        yield from map(_item, value)
+    else:
+        yield f"{name}: {_json(value)}"
+
+
+def _item(item: Any) -> str:
+    if isinstance(item, str):
+        return _indented(f"- {item}")
+    if not (isinstance(item, dict) and {"id", "kind", "text", "trust", "subjects", "status"} <= item.keys()):
+        return _json(item)
+    labels = [f"#{item['id']}", item["kind"], item["trust"]]
+    if item["status"] != "active":
+        labels.append(item["status"])
+    if item["kind"] in ("insight", "note") and not item.get("reviewed"):
+        labels.append(f"unreviewed, by {item.get('author')}")
+    labels += [f"{name}: {item[name]}" for name in ("required_filter", "stale_reason") if item.get(name)]
+    about = f" {', '.join(item['subjects'])}:" if item["subjects"] else ""
+    return _indented(f"- [{'; '.join(labels)}]{about} {item['text']}")
+
+
+def _indented(text: str) -> str:
+    """So that a line of someone's text cannot pass for a line of ours."""
+    return "\n  ".join(text.splitlines())
+
+
+def _json(value: Any) -> str:
+    return to_json(value).decode()
