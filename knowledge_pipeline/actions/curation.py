@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, assert_never
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from knowledge_pipeline.actions import decisions, review
 from knowledge_pipeline.actions.runtime import Runtime
@@ -13,8 +13,16 @@ from knowledge_pipeline.memory.notes import MAX_TEXT
 
 MAX_ID = 2**63 - 1
 MAX_OFFSET = 10**9
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):  # else `true` would be note 1
+        raise ValueError("must be an id, not true or false")
+    return value
+
+
 # Replies give ids as strings, and either form is taken back.
-GivenId = Annotated[int, Field(ge=1, le=MAX_ID), WithJsonSchema({"type": "string"})]
+GivenId = Annotated[int, Field(ge=1, le=MAX_ID), BeforeValidator(_not_a_flag), WithJsonSchema({"type": "string"})]
 Action = Literal[
     "bulk_review",
     "review",

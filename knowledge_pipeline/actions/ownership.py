@@ -1,7 +1,7 @@
-"""Give one person's notes to another email, and take that back."""
+"""Give one person's notes to another email, and take that back. The server's role may do neither."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
@@ -15,7 +15,6 @@ from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller, email
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.recall.index import index_notes
-from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("ownership")
@@ -78,9 +77,9 @@ def list_moves(runtime: Runtime, caller: Caller) -> list[OwnerMove]:
 
 @contextmanager
 def _turn(runtime: Runtime) -> Iterator[Connection]:
-    """One move at a time, as the store's owner: the server's role may not change who owns a note."""
+    """One move at a time."""
     try:
-        with closing(Store(runtime.settings)) as store, store.transaction() as db:
+        with runtime.store.transaction() as db:
             db.execute(named_queries("store")["lock_transaction"], {"name": "owner moves"})
             yield db
     except exc.IntegrityError:

@@ -1,9 +1,12 @@
-"""What stands before every page: who is asking, whether a form is ours, and how a failure looks."""
+"""What stands before every page: who is asking, whether a form is ours, and how a failure looks.
+
+The server has checked Host and Origin by now.
+"""
 
 import hmac
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
@@ -35,6 +38,9 @@ STATUSES = {
     ErrorKind.UNAVAILABLE: 503,
     ErrorKind.TIMEOUT: 504,
 }
+UNCHECKED = KnowledgeError(
+    ErrorKind.UNAVAILABLE, "Your sign-in could not be checked just now. `knowledge-pipeline doctor` gives the cause."
+)
 Answer = Callable[[Exchange], Response]
 log = logging.getLogger(__name__)
 
@@ -50,11 +56,11 @@ class Gate:
             exchange = Exchange(self._runtime, request, request.query_params)
             try:
                 if request.method == "POST":
-                    self._require_same_origin(request)
                     exchange = Exchange(self._runtime, request, await _form(request))
                 response = await run_in_threadpool(answer, exchange)
             except KnowledgeError as error:
-                response = _failure(exchange, error)
+                # Whoever asks is not known yet, so is told no address.
+                response = _failure(exchange, UNCHECKED if error.kind is ErrorKind.UNAVAILABLE else error)
             except Exception:
                 log.exception("The page %s failed", request.url.path)
                 response = _failure(exchange, KnowledgeError(ErrorKind.INTERNAL, "See the server's log for the cause."))
@@ -98,6 +104,8 @@ class Gate:
             else:
                 return exchange.render("sign_in.html", back=exchange.back())
         except KnowledgeError as error:
+            if error.kind is ErrorKind.UNAVAILABLE:
+                raise
             if exchange.request.method == "GET" and self._visitor(exchange):  # a second click on the same link
                 return exchange.redirect("/")
             notice = ("error", error.message)
@@ -123,13 +131,6 @@ class Gate:
             return None
         navigation = [page for page in self._pages if page.label and page.tool in caller.tools]
         return Visitor(self._runtime, exchange.request, exchange.fields, caller, secret, navigation)
-
-    def _require_same_origin(self, request: Request) -> None:
-        """The sign-in form has no session to tie a token to, so this is its whole defence."""
-        origin = request.headers.get("origin")
-        ours = {request.url.netloc, urlsplit(self._runtime.settings.server.url).netloc}
-        if origin is not None and origin.partition("://")[2] not in ours:
-            raise KnowledgeError(ErrorKind.FORBIDDEN, "That form came from another site, so nothing was done.")
 
 
 async def _form(request: Request) -> ImmutableMultiDict[str, str]:

@@ -5,10 +5,13 @@ from datetime import UTC, datetime
 from difflib import SequenceMatcher
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 # These would let a note read one way to its reviewer and another to an agent.
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 MAX_COMPARED_WORDS = 2000
 
 
@@ -26,6 +29,12 @@ def counted(number: int, noun: str) -> str:
 
 def revealed(text: str) -> str:
     return _INVISIBLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def prose(message: str) -> Markup:
+    """One of our messages, with what it puts in backticks set as code. All of it is escaped."""
+    parts = re.split(r"`([^`]+)`", message)
+    return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else part for odd, part in enumerate(parts))
 
 
 def compared(before: str, after: str) -> list[tuple[bool, str, str]]:
@@ -49,6 +58,7 @@ TEMPLATES.globals["compared"] = compared
 TEMPLATES.filters.update(
     ago=ago,
     counted=counted,
+    prose=prose,
     revealed=revealed,
     number=lambda number: f"{number:,}",
     words=lambda name: str(name).replace("_", " "),

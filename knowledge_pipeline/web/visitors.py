@@ -112,9 +112,9 @@ class Visitor(Exchange):
             raise KnowledgeError(ErrorKind.INVALID, f"`{name}` is one of {', '.join(among)}.") from None
 
     def varied(self, **changes: object) -> str:
-        """This page's address, from its start, with some of its query changed."""
+        """This page's path, at its first row, with some of its query changed."""
         query: Mapping[str, object] = {**self.request.query_params, "offset": None, **changes}
-        return f"{self.base}{self.request.url.path}?{urlencode({k: v for k, v in query.items() if v})}".rstrip("?")
+        return f"{self.request.url.path}?{urlencode({k: v for k, v in query.items() if v})}".rstrip("?")
 
     def report(self, message: str, tone: Tone = "done", *, at: str | None = None) -> Response:
         """After a form: go back to its page, or to `at`, which shows the message once."""

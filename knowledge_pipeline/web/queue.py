@@ -1,0 +1,59 @@
+"""A reviewer's lists, and the decisions taken on them."""
+
+from starlette.responses import Response
+
+from knowledge_pipeline.actions import decisions, review
+from knowledge_pipeline.actions.decisions import Decided
+from knowledge_pipeline.memory.notes import Category, Confidence
+from knowledge_pipeline.web.visitors import Page, Visitor
+
+
+def queue(visitor: Visitor) -> Response:
+    runtime, caller, subject = visitor.runtime, visitor.caller, visitor.text("subject")
+    narrowed = visitor.choice("category", Category), visitor.choice("confidence", Confidence)
+    waiting = review.bulk_review(runtime, caller, subject, visitor.offset, *narrowed)
+    if visitor.offset and not waiting.insights:  # the last note of a later page was just decided
+        return visitor.redirect(visitor.varied())
+    return visitor.render(
+        "queue.html",
+        queue=waiting,
+        related={note.id: note for note in waiting.related},
+        catalog=review.review(runtime, caller, subject).catalog if subject else [],
+    )
+
+
+def stale(visitor: Visitor) -> Response:
+    found = review.review_stale(visitor.runtime, visitor.caller, offset=visitor.offset)
+    return visitor.render("stale.html", found=found)
+
+
+def archived(visitor: Visitor) -> Response:
+    return visitor.render("archived.html", found=review.list_archived(visitor.runtime, visitor.caller, visitor.offset))
+
+
+def approve(visitor: Visitor) -> Response:
+    ids, replaces = visitor.ids("id"), next(iter(visitor.ids("replaces")), None)
+    return _report(visitor, decisions.approve(visitor.runtime, visitor.caller, ids, replaces, visitor.text("reason")))
+
+
+def reject(visitor: Visitor) -> Response:
+    ids = visitor.ids("id")
+    return _report(visitor, decisions.reject(visitor.runtime, visitor.caller, ids, visitor.text("reason")))
+
+
+def confirm(visitor: Visitor) -> Response:
+    return _report(visitor, decisions.confirm(visitor.runtime, visitor.caller, visitor.ids("id")))
+
+
+def _report(visitor: Visitor, decided: Decided) -> Response:
+    return visitor.report(decided.summary, "warning" if decided.warnings else "done")
+
+
+PAGES = (
+    Page("/queue", queue, label="Queue"),
+    Page("/stale", stale, label="Stale"),
+    Page("/archived", archived, label="Archived"),
+    Page("/approve", approve, method="POST"),
+    Page("/reject", reject, method="POST"),
+    Page("/confirm", confirm, method="POST"),
+)
