@@ -37,9 +37,11 @@ def notes_by_id(db: Connection, ids: Collection[int]) -> list[Note]:
     return [Note.from_row(row) for row in db.execute(QUERIES["notes"], {"ids": array(ids)})]
 
 
-def index_missing(store: Store, *, recount: bool = False) -> int:
+def index_missing(store: Store, *, recount: bool = False, rebuild: bool = False) -> int:
     """Returns how many notes it indexed. Terms are counted again if `recount`, or if the store changed much."""
     with store.reading() as db:
+        if rebuild:
+            db.execute(QUERIES["outdate"])
         ids = unindexed(db)
     for start in range(0, len(ids), BATCH):
         with store.transaction() as db:

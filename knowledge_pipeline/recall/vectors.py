@@ -47,27 +47,29 @@ def embed_now(store: Store, embedder: Embedder | None, notes: Sequence[Note]) ->
 
 
 def embed_missing(
-    store: Store, embedder: Embedder | None, report: Callable[[int, int], None] | None = None
+    store: Store, embedder: Embedder | None, report: Callable[[int, int], None] | None = None, *, rebuild: bool = False
 ) -> Embedded:
     """Each batch is kept as it is done. A fault of the embedder ends the work, and is returned."""
     if embedder is None:
         return Embedded()
-    with store.reading() as db:
-        ids = _missing(db, embedder)
-    done, problem = 0, None
-    try:
-        while batch := ids[done : done + BATCH]:
-            with store.reading() as db:
-                notes = notes_by_id(db, batch)
-            vectors = embedder.embed_patiently([passage(note) for note in notes])
-            with store.transaction() as db:
-                _store(db, embedder, notes, vectors)
-            done += len(batch)
-            if report:
-                report(done, len(ids))
-    except EmbeddingError as error:
-        problem = error.message
-    _ensure_index(store, embedder)
+    with store.exclusive("embedding"):
+        with store.reading() as db:
+            space = None if rebuild else find_space(db, embedder)
+            ids = _missing(db, space)
+        done, problem = 0, None
+        try:
+            while batch := ids[done : done + BATCH]:
+                with store.reading() as db:
+                    notes = notes_by_id(db, batch)
+                vectors = embedder.embed_patiently([passage(note) for note in notes])
+                with store.transaction() as db:
+                    _store(db, embedder, notes, vectors)
+                done += len(batch)
+                if report:
+                    report(done, len(ids))
+        except EmbeddingError as error:
+            problem = error.message
+        _ensure_index(store, embedder)
     return Embedded(done, len(ids) - done, problem)
 
 
@@ -75,7 +77,7 @@ def count_missing(store: Store, embedder: Embedder | None) -> int:
     if embedder is None:
         return 0
     with store.reading() as db:
-        return len(_missing(db, embedder))
+        return len(_missing(db, find_space(db, embedder)))
 
 
 def passage(note: Note) -> str:
@@ -100,8 +102,7 @@ def vector_text(vector: Vectors) -> str:
     return "[" + ("%.5f," * len(vector) % tuple(vector.tolist()))[:-1] + "]"
 
 
-def _missing(db: Connection, embedder: Embedder) -> Sequence[int]:
-    space = find_space(db, embedder)
+def _missing(db: Connection, space: Space | None) -> Sequence[int]:
     return db.scalars(QUERIES["missing"], {"model": space.id if space else 0}).all()
 
 
@@ -120,7 +121,6 @@ def _ensure_index(store: Store, embedder: Embedder) -> None:
         space = find_space(db, embedder)
         if not space or space.dimensions > MAX_INDEXED_DIMENSIONS:
             return
-        db.execute(named_queries("store")["lock_transaction"], {"name": "vector index"})
         if not db.scalar(QUERIES["is_indexed"], {"model": space.id}):
             db.execute(QUERIES["room_to_index"])
             db.execute(in_space(QUERIES["create_index"], space))

@@ -18,6 +18,10 @@ WHERE NOT starts_with(content_hash, 'redacted')
   AND NOT EXISTS (SELECT FROM note_terms t WHERE t.note_id = r.id AND t.version = :version)
 ORDER BY id
 
+-- name: outdate
+-- Have every note indexed again. Its present terms serve until then.
+UPDATE note_terms SET version = 0
+
 -- name: notes
 -- By id, whoever may see them.
 SELECT * FROM memory_records WHERE id = ANY (CAST(:ids AS bigint[])) ORDER BY id

@@ -21,13 +21,13 @@ SET LOCAL lock_timeout = '500ms'
 
 -- name: store
 -- A note that was redacted meanwhile has lost its hash, and gets no vector.
-INSERT INTO note_embeddings (model_id, content_hash, embedding)
+INSERT INTO note_embeddings AS e (model_id, content_hash, embedding)
 SELECT :model, r.content_hash, CAST(given.embedding AS halfvec)
 FROM unnest(CAST(:ids AS bigint[]), CAST(:embeddings AS text[])) AS given (id, embedding)
 JOIN memory_records r ON r.id = given.id AND NOT starts_with(r.content_hash, 'redacted')
 ORDER BY r.id
 FOR SHARE OF r
-ON CONFLICT DO NOTHING
+ON CONFLICT (content_hash, model_id) DO UPDATE SET embedding = excluded.embedding WHERE e.embedding <> excluded.embedding
 
 -- name: is_indexed
 -- Whether the model's vectors have their index.
