@@ -65,6 +65,7 @@ def execute_query(
         failure = Failure.of(run.outcome)
         return QueryFailure(**dict(pushed), connection=run.connection, error=failure, suggestions=suggestions)
     rows = run.outcome
+    pushed.warnings.extend(rows.warnings)
     if rows.truncated and len(rows.rows) < max_rows:
         cap = visit.runtime.settings.query.max_bytes
         pushed.warnings.append(f"The next row would pass the cap of {cap:,} bytes. Select fewer or shorter values.")

@@ -12,7 +12,7 @@ OUT_OF_MEMORY = 3  # the child's exit code
 class Request:
     file: str
     allowed_directories: tuple[str, ...]
-    sql: str | None  # None asks for the inventory
+    statements: tuple[str, ...]
     limits: Limits
 
 

@@ -10,7 +10,6 @@ import signal
 import sys
 import threading
 import time
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -19,30 +18,11 @@ import psutil
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
-from knowledge_pipeline.warehouse.model import Column, Datatype, ForeignKey, Index, Inventory, Limits, Rows, Table
+from knowledge_pipeline.warehouse.model import Limits, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json
 
 # Python's types would lose months, nanoseconds and infinity. Quoted labels and field names are matched to skip them.
 _TEMPORAL = re.compile(r"""('[^']*'|"[^"]*")|\b(?:INTERVAL|DATE|TIME\w*(?: WITH TIME ZONE)?)(?=[,)\[]|$)""")
-_OURS = "database_name = current_database()"
-_TABLES = f"""
-    SELECT schema_name, table_name, 'table', comment FROM duckdb_tables() WHERE {_OURS} UNION ALL
-    SELECT schema_name, view_name, 'view', comment FROM duckdb_views() WHERE {_OURS} AND NOT internal ORDER BY 1, 2
-"""
-_COLUMNS = f"""
-    SELECT schema_name, table_name, column_name, data_type, is_nullable, comment
-    FROM duckdb_columns() WHERE {_OURS} AND column_name IS NOT NULL ORDER BY column_index
-"""
-_CONSTRAINTS = f"""
-    SELECT schema_name, table_name, constraint_type, constraint_name, constraint_column_names, referenced_table,
-           referenced_column_names
-    FROM duckdb_constraints() WHERE {_OURS} ORDER BY constraint_index
-"""
-_INDEXES = f"""
-    SELECT schema_name, table_name, index_name, try_cast(expressions AS VARCHAR[]), is_unique
-    FROM duckdb_indexes() WHERE {_OURS} ORDER BY index_name
-"""
-_ENUMS = f"SELECT schema_name, type_name, labels FROM duckdb_types() WHERE {_OURS} AND labels IS NOT NULL ORDER BY 1, 2"
 
 
 def serve(memory_mb: int, spill: str) -> None:
@@ -68,7 +48,7 @@ def _police(busy: threading.Event, memory_mb: int) -> None:
     os._exit(OUT_OF_MEMORY)
 
 
-def _answer(request: Request, memory_mb: int, spill: str) -> Rows | Inventory | Failure:
+def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Failure:
     settings: dict[str, Any] = {"memory_limit": f"{memory_mb}MB", "autoinstall_known_extensions": False}
     try:
         connection = duckdb.connect(request.file, read_only=True, config={**settings, "temp_directory": spill})
@@ -82,7 +62,7 @@ def _answer(request: Request, memory_mb: int, spill: str) -> Rows | Inventory | 
                 f"SET allowed_directories = [{folders}]; SET enable_progress_bar = false;"
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
-            return _discover(connection) if request.sql is None else _run(connection, request.sql, request.limits)
+            return [_run(connection, sql, request.limits) for sql in request.statements]
         except duckdb.OutOfMemoryException:
             return Failure(ErrorKind.TOO_LARGE, "")
         except duckdb.Error as error:
@@ -96,59 +76,21 @@ def _run(connection: duckdb.DuckDBPyConnection, sql: str, limits: Limits) -> Row
     if relation is None:
         return Rows([], [], truncated=False)
     types = [str(kind) for kind in relation.types]
-    exact = [_TEMPORAL.sub(lambda match: match[1] or "VARCHAR", kind) for kind in types]
+    exact = [_exact(kind) for kind in types]
     shown = (
         f"#{place}" if old == new else f"CAST(#{place} AS {new})"
         for place, (old, new) in enumerate(zip(types, exact, strict=True), 1)
     )
     rows = (
-        [load_json(value) if kind == "JSON" and value else value for kind, value in zip(types, row, strict=True)]
+        [load_json(value) if kind == "JSON" and value else value for kind, value in zip(exact, row, strict=True)]
         for row in relation.limit(limits.rows + 1).project(", ".join(shown)).fetchall()
     )
     return collect(relation.columns, rows, limits)
 
 
-def _discover(connection: duckdb.DuckDBPyConnection) -> Inventory:
-    columns, constraints, indexes = (_by_table(connection, sql) for sql in (_COLUMNS, _CONSTRAINTS, _INDEXES))
-    enums = []
-    for schema, name, labels in connection.execute(_ENUMS).fetchall():
-        listed = ", ".join("'" + label.replace("'", "''") + "'" for label in labels)
-        enums.append((f"ENUM({listed})", Datatype(schema, name, f"enum ({listed})")))
-    tables = []
-    for schema, name, kind, comment in connection.execute(_TABLES).fetchall():
-        own = tuple(Column(*column) for column in columns[schema, name])
-        rules = constraints[schema, name]
-        unique = [Index(rule[1], tuple(rule[2]), unique=True) for rule in rules if rule[0] == "UNIQUE"]
-        created = [
-            Index(index, tuple(part.strip('"') for part in parts or ()), is_unique)
-            for index, parts, is_unique in indexes[schema, name]
-        ]
-        tables.append(
-            Table(
-                schema,
-                name,
-                own,
-                kind,
-                primary_key=next((tuple(rule[2]) for rule in rules if rule[0] == "PRIMARY KEY"), ()),
-                foreign_keys=tuple(
-                    ForeignKey(tuple(rule[2]), schema, rule[3], tuple(rule[4]))
-                    for rule in rules
-                    if rule[0] == "FOREIGN KEY"
-                ),
-                indexes=(*unique, *created),
-                # A column's type is given by its labels, not its name.
-                datatypes=tuple(enum for text, enum in enums if any(text in column.type for column in own)),
-                comment=comment,
-            )
-        )
-    return Inventory(tuple(tables), ("main",))
-
-
-def _by_table(connection: duckdb.DuckDBPyConnection, sql: str) -> defaultdict[tuple[str, str], list[Any]]:
-    grouped = defaultdict(list)
-    for schema, table, *rest in connection.execute(sql).fetchall():
-        grouped[schema, table].append(rest)
-    return grouped
+def _exact(kind: str) -> str:
+    """The type to cast to, so that a value reaches Python whole."""
+    return "JSON" if kind == "VARIANT" else _TEMPORAL.sub(lambda found: found[1] or "VARCHAR", kind)
 
 
 if __name__ == "__main__":

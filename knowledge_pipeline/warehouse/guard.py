@@ -8,13 +8,13 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse import vocabulary
-from knowledge_pipeline.warehouse.tokens import SQLPP, tokenize
+from knowledge_pipeline.warehouse.tokens import SQLPP, nesting, tokenize
 
 MAX_SQL_BYTES = 256 * 1024
 MAX_NESTING = 100
 
 _LITERAL = "'"
-_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_BEFORE_TABLE = ("FROM", "JOIN", "LATERAL", ",", ".", "(")
 _STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
 _EXPLAINABLE = (vocabulary.QUERY_VERBS | vocabulary.WRITE_VERBS | {"SHOW"}) - {"ANALYZE"}
 _BLANK = re.compile(r"(?:[ \t\r\n\f\v]|(?:--|//)[^\r\n]*)*")
@@ -23,6 +23,7 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 def require_read(sql: str, dialect: str) -> str:
     """The statement without its semicolon, if it is a single read. Otherwise raises."""
+    sql = sql.removeprefix("\ufeff")
     tokens = _read_tokens(sql, dialect)
     statement = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
     if not statement:
@@ -36,7 +37,7 @@ def require_read(sql: str, dialect: str) -> str:
         else:
             raise _refusal("The SQL holds several statements")
     words = [_word(token) for token in statement]
-    if max(accumulate(_DEPTH.get(word, 0) for word in words)) > MAX_NESTING:
+    if max(accumulate(map(nesting, words))) > MAX_NESTING:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"The SQL is nested over {MAX_NESTING} deep. Flatten it with WITH.")
     _check_opening(words, dialect)
     _check_clauses(words, dialect)
@@ -114,7 +115,7 @@ def _check_opening(words: list[str], dialect: str) -> None:
     elif first in vocabulary.WRITE_VERBS:
         raise _refusal(f"{first} is not a read")
     elif first not in vocabulary.QUERY_VERBS and first != "SHOW" and dialect != SQLPP:
-        raise _refusal("The first word starts no read")
+        raise _refusal("The statement does not start like a read")
 
 
 def _check_clauses(words: list[str], dialect: str) -> None:
@@ -142,7 +143,8 @@ def _check_functions(tokens: Sequence[Token], words: list[str], dialect: str) ->
     for position, (before, token, after) in enumerate(zip(["", *words], tokens, [*words[1:], ""], strict=False)):
         # Postgres also calls f(x) as x.f, and has views over its own files.
         called = after == "(" or (dialect == "postgres" and (before == "." or token.text.lower().startswith("pg_")))
-        if not called or words[position] == _LITERAL:
+        is_operator = token.token_type == TokenType.GLOB and before not in _BEFORE_TABLE
+        if not called or is_operator or words[position] == _LITERAL:
             continue
         name = token.text.lower()
         if unsafe.fullmatch(name):

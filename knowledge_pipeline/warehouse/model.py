@@ -104,6 +104,7 @@ class Rows:
     columns: list[str]
     rows: list[list[Any]]  # JSON values only
     truncated: bool
+    warnings: tuple[str, ...] = ()  # may echo literals
 
 
 class QueryError(KnowledgeError):

@@ -10,6 +10,7 @@ from sqlglot.tokens import Tokenizer
 
 SQLPP = "sqlpp"
 _LONGEST_REMEMBERED = 8192
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 class _SqlppTokenizer(Tokenizer):
@@ -33,6 +34,11 @@ def tokenize(sql: str, dialect: str) -> tuple[Token, ...] | None:
     Unlike sqlglot's own tokenizers, this reads on after EXPLAIN, SHOW and other commands.
     """
     return (_recent if len(sql) <= _LONGEST_REMEMBERED else _latest)(sql, dialect)
+
+
+def nesting(word: str) -> int:
+    """By how much the word changes the depth of brackets."""
+    return _BRACKETS.get(word, 0)
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -12,6 +13,7 @@ from knowledge_pipeline.warehouse.model import Limits, Rows
 
 _LARGEST_SAFE_INTEGER = 2**53 - 1  # past it, a JavaScript client rounds
 _MAX_DEPTH = 64
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, and UTF-8 cannot
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -32,8 +34,10 @@ def collect(columns: Sequence[str], rows: Iterable[Sequence[Any] | None], limits
 
 def to_json(value: Any, depth: int = 0) -> Any:
     """What JSON cannot hold exactly becomes text."""
-    if value is None or isinstance(value, str | bool):
+    if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, str):
+        return value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)
     if isinstance(value, int):
         return value if abs(value) <= _LARGEST_SAFE_INTEGER else str(value)
     if isinstance(value, float):
@@ -72,7 +76,10 @@ def _too_deep() -> KnowledgeError:
 
 def _fraction(digits: str) -> float | str:
     number = float(digits)
-    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(digits) else digits
+    try:
+        return number if Decimal(repr(number)) == Decimal(digits) else digits
+    except InvalidOperation:  # an exponent past even a Decimal's
+        return digits
 
 
 def _plainly_over(row: Sequence[Any], room: int) -> bool:

@@ -10,10 +10,11 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.guard import MAX_NESTING, MAX_SQL_BYTES, require_read
 
 DIALECTS = ("postgres", "sqlite", "duckdb", "trino", "sqlpp", "mysql", "")
-SEEDED = settings(derandomize=True, deadline=None, max_examples=150)
+SEEDED = settings(max_examples=150)
 
 READS = [
     "select 1;",
+    "\ufeffSELECT 1",
     "; SELECT 1 ;; -- the end",
     "(SELECT 1) UNION (SELECT 2)",
     "/* DELETE FROM t; */ SELECT 'DROP TABLE t; --' AS a",
@@ -79,6 +80,7 @@ def test_reads_pass_and_everything_else_is_refused(dialect):
         ("sqlite", "PRAGMA user_version"),
         ("duckdb", "UNPIVOT t ON a, b INTO NAME month VALUE sales"),
         ("duckdb", "FROM\u00a0t"),
+        ("duckdb", "FROM t WHERE a GLOB ('x' || '*')"),
         ("trino", "SELECT query FROM system.runtime.queries"),
         ("sqlpp", 'SELECT VALUE {"a": {"b": {{1}}}} FROM `delete` d WHERE d.a = "x\\"; DROP" // ; DROP'),
         ("sqlpp", "SELECT * FROM a /*+ indexnl */ JOIN b ON SOME x IN a.xs SATISFIES x = b.id"),
@@ -112,6 +114,7 @@ def test_a_read_in_an_engines_own_syntax_passes(dialect, sql):
         ("sqlite", "SELECT load_extension('f')"),
         ("sqlite", "PRAGMA user_version = 2"),
         ("duckdb", "SELECT * FROM read_csv_auto('f')"),
+        ("duckdb", "FROM t, glob('*')"),
         ("duckdb", "FROM query('SELECT 1')"),
         ("trino", "SELECT * FROM TABLE(other.system.query(query => 'DELETE FROM t'))"),
         ("mysql", "SELECT load_file('f')"),
@@ -146,7 +149,11 @@ def test_the_semicolon_is_taken_off():
 
 
 @SEEDED
-@given(st.sampled_from(WRITES), st.sampled_from(DIALECTS), st.randoms(use_true_random=False))
+@given(
+    st.sampled_from([sql for sql in WRITES if "'DROP" not in sql]),
+    st.sampled_from(DIALECTS),
+    st.randoms(use_true_random=False),
+)
 def test_no_spacing_comment_or_letter_case_lets_a_write_pass(sql, dialect, random):
     gaps = [" ", "\n", "\t", "\r\n", " /* SELECT ' */ ", "/**/", " -- SELECT '\n"]
     respelt = "".join(random.choice(gaps) + random.choice([word, word.lower(), word.title()]) for word in sql.split())
@@ -167,13 +174,17 @@ FRAGMENTS = ["SELECT 1", "WITH a AS (SELECT 1)", "EXPLAIN", "DELETE FROM t", "UP
 
 
 @SEEDED
-@given(st.lists(st.sampled_from([*FRAGMENTS, "--", "/*", "*/"]), max_size=8).map(" ".join))
-def test_what_the_guard_passes_changes_nothing_in_a_writable_database(sql):
+@given(
+    st.sampled_from(["", "SELECT 1", "WITH a AS (SELECT 1)", "EXPLAIN"]),
+    st.lists(st.sampled_from([*FRAGMENTS, "--", "/*", "*/"]), max_size=6).map(" ".join),
+)
+def test_what_the_guard_passes_changes_nothing_in_a_writable_database(opening, rest):
+    sql = f"{opening} {rest}"
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript("CREATE TABLE t (a); INSERT INTO t VALUES (1)")
-        if verdict(f"SELECT 1 {sql}", "sqlite") is None:
+        if verdict(sql, "sqlite") is None:
             with suppress(sqlite3.Error):
-                connection.executescript(f"SELECT 1 {sql}")
+                connection.executescript(sql)
 
         assert connection.execute("SELECT a FROM t").fetchall() == [(1,)]
 

@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,18 @@ from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.engines.asterixdb_catalog import describe_datasets, field_types, with_sampled_fields
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, Warehouse
+from knowledge_pipeline.warehouse.engines.asterixdb_catalog import (
+    describe_datasets,
+    field_types,
+    reference,
+    with_sampled_fields,
+)
+from knowledge_pipeline.warehouse.engines.asterixdb_statement import lacks_limit, projected_names
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse
 from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
-from knowledge_pipeline.warehouse.tokens import SQLPP, tokenize
+from knowledge_pipeline.warehouse.tokens import SQLPP
 from knowledge_pipeline.warehouse.values import collect
 
-_WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=60)
 _FIELD_SAMPLE = Limits(rows=100, bytes=4 * 2**20, seconds=15)
 _SLACK_BYTES = 2**20
 _SYNTAX_ERROR = "ASX1001"
@@ -34,24 +39,24 @@ class AsterixDB(Warehouse):
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
+        self._dataverse = (url.database or "").strip("/").replace("/", ".")
         self.ground_rules = (
             "AsterixDB SQL++, read-only, one statement a call, so no USE: write dataverse.dataset"
-            f"{f' (the default is {url.database})' if url.database else ''} and give it an alias. "
+            f"{f' (the default is {self._dataverse})' if self._dataverse else ''} and give it an alias. "
             "Project the columns you need instead of SELECT *, above all on columnar datasets. "
             "Put backticks around reserved names such as `type`, `value`, `order` and `dataset`; double quotes make a "
-            "string. Names are case-sensitive. A misspelt field of an open type is no error: it is MISSING, so its "
-            "column is null or absent."
+            "string. Names are case-sensitive. A misspelt field is no error: it is MISSING, and shown as null."
         )
 
     def discover(self) -> Inventory:
         metadata = (
-            self._records(f"SELECT VALUE m FROM Metadata.`{dataset}` m", _WHOLE_CATALOG, None).rows
+            self._records(f"SELECT VALUE m FROM Metadata.`{dataset}` m", WHOLE_CATALOG, None).rows
             for dataset in ("Dataset", "Datatype", "Index")
         )
         described = describe_datasets(*([record for (record,) in rows] for rows in metadata))
         with ThreadPoolExecutor(4) as pool:
             tables = tuple(pool.map(lambda pair: self._with_open_fields(*pair), described))
-        return Inventory(tables, (self._url.database or "Default",))
+        return Inventory(tables, (self._dataverse or "Default",))
 
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
         rows = self._run(self._sample_statement(table, limits), limits, cancel)
@@ -69,35 +74,32 @@ class AsterixDB(Warehouse):
         return table
 
     def _sample_statement(self, table: Table, limits: Limits) -> str:
-        parts = (part.replace("\\", "\\\\").replace("`", "\\`") for part in (*table.schema.split("/"), table.name))
-        return f"SELECT VALUE d FROM `{'`.`'.join(parts)}` d LIMIT {limits.rows + 1}"
+        return f"SELECT VALUE d FROM {reference(table)} d LIMIT {limits.rows + 1}"
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
         # The engine stores a whole result before it sends any, so it must be told the limit.
-        limited = f"{sql}\nLIMIT {limits.rows + 1}" if _lacks_limit(sql) else sql
+        limited = f"{sql}\nLIMIT {limits.rows + 1}" if lacks_limit(sql) else sql
         try:
             found = self._records(limited, limits, cancel)
         except QueryError as error:
             if limited == sql or _SYNTAX_ERROR not in error.message:
                 raise
             found = self._records(sql, limits, cancel)  # so that the error speaks of the caller's own text
-        records = [record for (record,) in found.rows]
-        if not all(isinstance(record, dict) for record in records):
-            return found
-        columns = list(dict.fromkeys(field for record in records for field in record))
-        table = collect(columns, ([record.get(column) for column in columns] for record in records), limits)
-        return Rows(columns, table.rows, found.truncated or table.truncated)
+        return _as_table(found, projected_names(sql), limits)
 
-    def _records(self, sql: str, limits: Limits, cancel: Cancel | None, view: Callable[[Any], Any] = lambda record: record) -> Rows:
+    def _records(
+        self, sql: str, limits: Limits, cancel: Cancel | None, view: Callable[[Any], Any] = lambda record: record
+    ) -> Rows:
         """Each result, or a view of it, in one column."""
         request_id = str(uuid.uuid4())
         form = {
             "statement": sql,
             "readonly": "true",
             "multi-statement": "false",
+            "max-warnings": "3",  # a value of the wrong type is only a warning, and gives null
             "client_context_id": request_id,
             "timeout": f"{math.ceil(limits.seconds) + 1}s",  # for when this process dies first
-            **({"dataverse": self._url.database} if self._url.database else {}),
+            **({"dataverse": self._dataverse.replace(".", "/")} if self._dataverse else {}),
         }
         timeout = httpx.Timeout(limits.seconds + 2, connect=min(limits.seconds, CONNECT_SECONDS))
         try:
@@ -107,8 +109,10 @@ class AsterixDB(Warehouse):
             ):
                 if response.status_code not in (200, 400, 500):
                     raise self._unavailable(f"it answered HTTP {response.status_code}")
-                with closing(_results(response.iter_bytes(), limits, watch)) as results:
-                    return collect(["value"], (row and [view(row[0])] for row in results), limits)
+                warnings = ijson.sendable_list()
+                with closing(_results(response.iter_bytes(), warnings, limits, watch)) as results:
+                    rows = collect(["value"], (row and [view(row[0])] for row in results), limits)
+                return replace(rows, warnings=tuple(warning[:500] for warning in warnings))
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unavailable(error) from None
         except ijson.JSONError:
@@ -132,20 +136,27 @@ class AsterixDB(Warehouse):
         )
 
 
-def _lacks_limit(sql: str) -> bool:
-    words = [sql[token.start : token.end + 1].upper() for token in tokenize(sql, SQLPP) or ()]
-    depths = accumulate((word == "(") - (word == ")") for word in words)
-    outermost = {word for word, depth in zip(words, depths, strict=True) if not depth}
-    return "SELECT" in outermost and words[0] != "EXPLAIN" and not outermost & {"LIMIT", "OFFSET"}
+def _as_table(found: Rows, projected: list[str], limits: Limits) -> Rows:
+    """Records become rows, with a column for every field that was asked for or that any of them has."""
+    records = [record for (record,) in found.rows]
+    if not all(isinstance(record, dict) for record in records):
+        return found
+    present = dict.fromkeys(field for record in records for field in record)
+    columns = list(dict.fromkeys(projected if present.keys() <= set(projected) else [*present, *projected]))
+    table = collect(columns, ([record.get(column) for column in columns] for record in records), limits)
+    missing = (
+        f"`{name}` is MISSING from every row. Check its spelling and letter case with get_schema."
+        for name in projected
+        if records and name not in present
+    )
+    return Rows(columns, table.rows, found.truncated or table.truncated, (*missing, *found.warnings))
 
 
-def _results(chunks: Iterator[bytes], limits: Limits, watch: Watch) -> Generator[list[Any] | None]:
-    """Parses the answer as it arrives. None stands for a record too large to read."""
+def _results(chunks: Iterator[bytes], warnings: list[str], limits: Limits, watch: Watch) -> Generator[list[Any] | None]:
+    """Parses the answer as it arrives, and fills `warnings`. None stands for a record too large to read."""
     records, errors, status = ijson.sendable_list(), ijson.sendable_list(), ijson.sendable_list()
-    parsers = [
-        ijson.items_coro(target, prefix, use_float=True)
-        for target, prefix in ((records, "results.item"), (errors, "errors.item.msg"), (status, "status"))
-    ]
+    targets = {"results.item": records, "errors.item.msg": errors, "warnings.item.msg": warnings, "status": status}
+    parsers = [ijson.items_coro(target, prefix, use_float=True) for prefix, target in targets.items()]
     pending = 0
     try:
         for chunk in chunks:

@@ -1,5 +1,6 @@
 """Turns the records of AsterixDB's `Metadata` datasets into tables."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +33,12 @@ def describe_datasets(
     return sorted(described, key=lambda pair: pair[0].qualified_name)
 
 
+def reference(table: Table) -> str:
+    """The dataset as a statement names it."""
+    parts = [*(part.strip("`") for part in re.findall("`[^`]+`|[^.]+", table.schema)), table.name]
+    return ".".join("`" + part.replace("\\", "\\\\").replace("`", "\\`") + "`" for part in parts)
+
+
 def field_types(record: Any) -> dict[str, str | None]:
     """As far as JSON shows them: a date looks like a string."""
     return {field: _SEEN_AS.get(type(value)) for field, value in record.items()} if isinstance(record, dict) else {}
@@ -57,7 +64,7 @@ def _describe(row: Record, types: _Types, indexes: tuple[Index, ...]) -> tuple[T
     details = row.get("InternalDetails") or row.get("ViewDetails") or {}
     named = dataverse != "Metadata" and bool(derived) and not derived.get("IsAnonymous")
     table = Table(
-        row["DataverseName"],
+        _dotted(row["DataverseName"]),
         row["DatasetName"],
         tuple(
             Column(field["FieldName"], _spell(dataverse, field["FieldType"], types), nullable=_is_optional(field))
@@ -66,10 +73,15 @@ def _describe(row: Record, types: _Types, indexes: tuple[Index, ...]) -> tuple[T
         _KINDS.get(row.get("DatasetType", "VIEW"), "dataset"),
         primary_key=_paths(details.get("PrimaryKey", ())),
         indexes=indexes,
-        datatypes=(Datatype(dataverse, type_name, _spell_record(dataverse, record, types)),) if named else (),
+        datatypes=(Datatype(_dotted(dataverse), type_name, _spell_record(dataverse, record, types)),) if named else (),
         columnar=row.get("DatasetFormat", {}).get("Format") == "COLUMN",
     )
     return table, record["IsOpen"]
+
+
+def _dotted(dataverse: str) -> str:
+    """The metadata joins the parts of a name with slashes, and a statement with dots."""
+    return ".".join(f"`{part}`" if "." in part else part for part in dataverse.split("/"))
 
 
 def _spell(dataverse: str, name: str, types: _Types) -> str:

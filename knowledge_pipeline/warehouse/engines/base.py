@@ -14,6 +14,7 @@ from knowledge_pipeline.warehouse.model import Inventory, Limits, Rows, Table
 
 CONNECT_SECONDS = 5
 DISCOVERY_SECONDS = 300
+WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=DISCOVERY_SECONDS)
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
 
 
@@ -78,3 +79,7 @@ class Warehouse(ABC):
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,27 +1,30 @@
 """DuckDB, in a child process: its own memory limit does not cover a single huge value, and ours must."""
 
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
-from knowledge_pipeline.warehouse.engines.base import DISCOVERY_SECONDS, Warehouse
+from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
+from knowledge_pipeline.warehouse.engines.duckdb_catalog import read_catalog
 from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows
 
 if find_spec("duckdb") is None:
     raise ModuleNotFoundError("duckdb")
 
 _DEFAULT_MEMORY_MB = "1024"
+_IDLE_WORKERS = 2
 
 
 class DuckDB(Warehouse):
@@ -29,21 +32,21 @@ class DuckDB(Warehouse):
     dialect = "duckdb"
     ground_rules = (
         "DuckDB, read-only, one statement a call. Only this database can be read: no other files, URLs or new "
-        "extensions. Names ignore case. / keeps the fraction and // drops it."
+        "extensions. Names ignore case. / keeps the fraction and // drops it. Tables are stored by column, so name "
+        "the columns you need."
     )
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
         memory = url.normalized_query.get("memory_mb", (_DEFAULT_MEMORY_MB,))[-1]
-        if not memory.isdecimal():
-            raise KnowledgeError(ErrorKind.INVALID, f"Connection `{name}`: memory_mb must be a whole number.")
+        if not re.fullmatch("[1-9][0-9]{1,6}", memory):
+            raise KnowledgeError(ErrorKind.INVALID, f"Connection `{name}`: memory_mb must be a whole number from 10.")
         self._memory_mb = int(memory)
         self._folders = tuple(str(base / folder) for folder in url.normalized_query.get("allowed_directories", ()))
         self._idle: deque[_Worker] = deque()
 
     def discover(self) -> Inventory:
-        inventory: Inventory = self._ask(None, Limits(0, 0, DISCOVERY_SECONDS), None)
-        return inventory
+        return read_catalog(lambda statements: self._ask(statements, WHOLE_CATALOG, None))
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -51,11 +54,10 @@ class DuckDB(Warehouse):
                 self._idle.pop().close()
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
-        rows: Rows = self._ask(sql, limits, cancel)
-        return rows
+        return self._ask([sql], limits, cancel)[0]
 
-    def _ask(self, sql: str | None, limits: Limits, cancel: Cancel | None) -> Any:
-        request = Request(str(self._existing_file()), self._folders, sql, limits)
+    def _ask(self, statements: Sequence[str], limits: Limits, cancel: Cancel | None) -> list[Rows]:
+        request = Request(str(self._existing_file()), self._folders, tuple(statements), limits)
         worker = self._worker()
         try:
             with Watch(worker.process.kill, limits.seconds, cancel):
@@ -81,7 +83,7 @@ class DuckDB(Warehouse):
         return _Worker(self._memory_mb)
 
     def _release(self, worker: "_Worker") -> None:
-        if len(self._idle) < 2:
+        if len(self._idle) < _IDLE_WORKERS:
             self._idle.append(worker)
         else:
             worker.close()
@@ -118,11 +120,12 @@ class _Worker:
             stdout=subprocess.PIPE,
         )
 
-    def ask(self, request: Request) -> Any:
+    def ask(self, request: Request) -> list[Rows] | Failure:
         assert self.process.stdin and self.process.stdout
         pickle.dump(request, self.process.stdin)
         self.process.stdin.flush()
-        return pickle.load(self.process.stdout)
+        reply: list[Rows] | Failure = pickle.load(self.process.stdout)
+        return reply
 
     def close(self) -> None:
         self.process.kill()

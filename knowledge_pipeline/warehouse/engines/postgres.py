@@ -17,9 +17,9 @@ from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse
-from knowledge_pipeline.warehouse.engines.postgres_catalog import read_catalog
-from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
+from knowledge_pipeline.warehouse.engines.postgres_catalog import QUERIES, read_catalog
+from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
 from knowledge_pipeline.warehouse.tokens import tokenize
 from knowledge_pipeline.warehouse.values import collect, load_json
 from knowledge_pipeline.warehouse.vocabulary import QUERY_VERBS
@@ -30,15 +30,6 @@ _KEPT_AS_TEXT = (
     *("interval", "date", "time", "timetz", "timestamp", "timestamptz"),
     *(f"{kind}{multi}range" for kind in ("int4", "int8", "num", "date", "ts", "tstz") for multi in ("", "multi")),
 )
-# The SELECT keeps an account's shorter time limit. It also takes a snapshot, which fixes the transaction as read-only.
-_BEGIN = """
-    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL standard_conforming_strings = on;
-    SET LOCAL datestyle = ISO;
-    SET LOCAL intervalstyle = iso_8601;
-    SELECT set_config('statement_timeout', least({milliseconds}, nullif(own, 0))::int::text, true)
-    FROM extract(epoch FROM current_setting('statement_timeout')::interval * 1000) AS own
-"""
 
 
 class Postgres(Warehouse):
@@ -56,6 +47,13 @@ class Postgres(Warehouse):
     def discover(self) -> Inventory:
         with self._transaction(DISCOVERY_SECONDS, None) as connection:
             return read_catalog(connection)
+
+    def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
+        try:
+            return super().sample(table, limits, cancel)
+        except QueryError:  # the account may have been granted only some of the columns
+            columns = ", ".join(quoted(column.name) for column in table.columns)
+            return self._run(f"SELECT {columns} FROM {self._reference(table)}", limits, cancel)
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -96,7 +94,7 @@ class Postgres(Warehouse):
 
     def _begin(self, seconds: float, cancel: Cancel | None) -> psycopg.Connection:
         # The server's own limit is for when this process dies first.
-        begin = _BEGIN.format(milliseconds=min(math.ceil(seconds * 1000) + 1000, 2**31 - 1))
+        begin = QUERIES["begin"].text.format(milliseconds=min(math.ceil(seconds * 1000) + 1000, 2**31 - 1))
         with suppress(IndexError, KnowledgeError):
             return self._start(self._idle.pop(), begin, min(seconds, CONNECT_SECONDS), cancel)
         return self._start(self._connect(seconds), begin, seconds, cancel)

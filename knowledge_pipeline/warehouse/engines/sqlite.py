@@ -42,7 +42,9 @@ class SQLite(Warehouse):
 
     def discover(self) -> Inventory:
         with self._session(DISCOVERY_SECONDS, None) as connection:
-            listed = sorted(connection.execute(_TABLES))
+            # A full-text or R-tree table keeps its index in shadow tables.
+            shadows = {name for _, name, kind, *_ in connection.execute("PRAGMA table_list") if kind == "shadow"}
+            listed = sorted((name, kind) for name, kind in connection.execute(_TABLES) if name not in shadows)
             tables = {name.casefold(): _describe(connection, name, kind) for name, kind in listed}
             return Inventory(
                 tuple(
@@ -65,7 +67,7 @@ class SQLite(Warehouse):
         version = (status.st_ino, status.st_mtime_ns, status.st_size)
         connection, reusable = None, False
         try:
-            connection = self._reuse(version) or _connect(file)
+            connection = self._reuse(version) or _connect(file, self._url.query.get("immutable") in ("1", "true"))
             with Watch(connection.interrupt, seconds, cancel):
                 yield connection
             # An idle connection holds no lock, except in WAL mode.
@@ -100,10 +102,9 @@ class SQLite(Warehouse):
         return QueryError(str(error))
 
 
-def _connect(file: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        f"{file.as_uri()}?mode=ro", uri=True, timeout=CONNECT_SECONDS, isolation_level=None, check_same_thread=False
-    )
+def _connect(file: Path, immutable: bool) -> sqlite3.Connection:
+    uri = f"{file.as_uri()}?mode=ro&immutable={immutable:d}"
+    connection = sqlite3.connect(uri, uri=True, timeout=CONNECT_SECONDS, isolation_level=None, check_same_thread=False)
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.execute("PRAGMA query_only = ON")
     connection.execute(f"PRAGMA hard_heap_limit = {_MAX_HEAP_BYTES}")
@@ -137,8 +138,8 @@ def _describe(connection: sqlite3.Connection, name: str, kind: str) -> Table:
         if hidden != 1
     )
     indexes = tuple(
-        Index(index, _indexed_columns(connection, index), bool(unique))
-        for _, index, unique, origin, _ in sorted(
+        Index(index, _indexed_columns(connection, index), bool(unique and not partial))
+        for _, index, unique, origin, partial in sorted(
             connection.execute(f"PRAGMA index_list({quoted(name)})"), key=itemgetter(1)
         )
         if origin != "pk"

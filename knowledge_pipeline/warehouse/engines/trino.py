@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,30 +16,16 @@ from sqlalchemy import URL
 from trino.client import ClientSession, TrinoRequest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse, literal, quoted
 from knowledge_pipeline.warehouse.model import Column, Inventory, Limits, QueryError, Rows, Table
 from knowledge_pipeline.warehouse.values import collect, load_json, too_wide
 
+QUERIES = named_queries("warehouse/trino")
 _MAX_PAGE_BYTES = 32 * 2**20
 _SILENCE_SECONDS = 30  # a healthy coordinator answers each poll within about a second
 _BUSY = (429, 502, 503, 504)
-_WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=DISCOVERY_SECONDS)
-_CATALOGS = """
-    SELECT catalog_name FROM system.metadata.catalogs WHERE connector_name NOT IN ('system', 'jmx') ORDER BY 1
-"""
-_TABLES = """
-    SELECT t.table_schem, t.table_name, t.table_type, c.comment
-    FROM system.jdbc.tables t
-    LEFT JOIN system.metadata.table_comments c
-      ON c.catalog_name = {catalog} AND c.schema_name = t.table_schem AND c.table_name = t.table_name
-    WHERE t.table_cat = {catalog} AND t.table_schem <> 'information_schema' ORDER BY 1, 2
-"""
-_COLUMNS = """
-    SELECT table_schem, table_name, column_name, type_name, is_nullable <> 'NO', remarks
-    FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem <> 'information_schema'
-    ORDER BY ordinal_position
-"""
 
 Page = dict[str, Any]
 
@@ -64,7 +51,7 @@ class Trino(Warehouse):
         )
 
     def discover(self) -> Inventory:
-        catalogs = [catalog for (catalog,) in self._run(_CATALOGS, _WHOLE_CATALOG, None).rows]
+        catalogs = [catalog for (catalog,) in self._run(QUERIES["catalogs"].text, WHOLE_CATALOG, None).rows]
         tables: list[Table] = []
         unread = []
         # The default catalog goes first, so that `schema.table` is found in it.
@@ -76,16 +63,17 @@ class Trino(Warehouse):
         return Inventory(tuple(tables), (self._default,) if "." in self._default else (), tuple(unread))
 
     def _tables_of(self, catalog: str) -> list[Table]:
-        literal = "'" + catalog.replace("'", "''") + "'"
+        def run(query: str) -> list[list[Any]]:
+            return self._run(QUERIES[query].text.format(catalog=literal(catalog)), WHOLE_CATALOG, None).rows
+
         # The system tables hide a broken connector behind an empty answer. This does not.
-        self._run(f"SHOW SCHEMAS FROM {quoted(catalog)}", _WHOLE_CATALOG, None)
+        self._run(f"SHOW SCHEMAS FROM {quoted(catalog)}", WHOLE_CATALOG, None)
         columns = defaultdict(list)
-        for schema, name, *column in self._run(_COLUMNS.format(catalog=literal), _WHOLE_CATALOG, None).rows:
+        for schema, name, *column in run("columns"):
             columns[schema, name].append(Column(*column))
-        listed = self._run(_TABLES.format(catalog=literal), _WHOLE_CATALOG, None).rows
         return [
             Table(f"{catalog}.{schema}", name, tuple(columns[schema, name]), kind.lower(), comment=comment or None)
-            for schema, name, kind, comment in listed
+            for schema, name, kind, comment in run("tables")
         ]
 
     def _reference(self, table: Table) -> str:
@@ -193,11 +181,13 @@ def _read_page(chunks: Iterator[bytes]) -> Page:
 
 
 def _convert(value: Any, signature: dict[str, Any]) -> Any:
-    """The protocol already sends decimals, times and intervals as exact text."""
+    """The protocol already sends times and intervals as exact text."""
     if value is None:
         return None
     inner = [argument["value"] for argument in signature["arguments"]]
     match signature["rawType"]:
+        case "decimal":
+            return Decimal(value)
         case "varbinary":
             return base64.b64decode(value)
         case "json":

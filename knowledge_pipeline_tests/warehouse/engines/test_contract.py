@@ -46,12 +46,14 @@ VALUES = {
         "'10:00:00+05:30'::TIMETZ": "10:00:00+05:30",
         "'2024-03-01 10:00:00.123456789'::TIMESTAMP_NS": "2024-03-01 10:00:00.123456789",
         "{'date': [INTERVAL 1 YEAR], 'price': 1.50}": {"date": ["1 year"], "price": "1.50"},
+        "(INTERVAL 1 MONTH)::VARIANT": "1 month",
         "MAP {1: 'a'}": {"1": "a"},
         "'DATE'::ENUM('DATE', 'TIME')": "DATE",
         """'{"a": 9007199254740993}'::JSON""": {"a": "9007199254740993"},
     },
     "trino": {
         "DECIMAL '12345678901234567890.1234567890'": "12345678901234567890.1234567890",
+        "DECIMAL '10'": 10,
         "nan()": "NaN",
         "x'00ff'": "\\x00ff",
         "INTERVAL '14' MONTH": "1-2",
@@ -164,10 +166,7 @@ def test_each_read_only_layer_stops_a_write_alone(site, warehouse, request):
 
 def test_rows_and_bytes_are_capped_and_truncated_says_so(site, warehouse):
     ids = "SELECT id FROM orders ORDER BY id"
-    for limits, count, truncated in (
-        (replace(LIMITS, rows=20), 20, False),
-        (replace(LIMITS, rows=19), 19, True),
-    ):
+    for limits, count, truncated in ((replace(LIMITS, rows=20), 20, False), (replace(LIMITS, rows=19), 19, True)):
         result = warehouse.query(ids, limits)
         assert (result.rows, result.truncated) == ([[number + 1] for number in range(count)], truncated)
 

@@ -56,6 +56,17 @@ def test_sakila_is_discovered_and_every_table_can_be_sampled(postgres_shop, conn
         assert warehouse.sample(table, LIMITS).columns == [column.name for column in table.columns]
 
 
+def test_an_account_is_shown_only_the_tables_and_columns_it_was_granted(postgres_shop, connect):
+    reader = f"reader_{make_url(postgres_shop.url).database}"
+    postgres_shop.as_owner(f"CREATE ROLE {reader}; GRANT SELECT (id, amount) ON orders TO {reader}")
+    warehouse = connect(f"{postgres_shop.url}&options=--role%3D{reader}")
+
+    [orders] = warehouse.discover().tables
+
+    assert ([column.name for column in orders.columns], orders.foreign_keys) == (["id", "amount"], ())
+    assert warehouse.sample(orders, replace(LIMITS, rows=1)).rows == [[1, 100]]
+
+
 def test_the_engine_alone_refuses_writes_that_hide_in_a_read(postgres_shop, connect, unguarded):
     postgres_shop.as_owner("""
         CREATE SEQUENCE ticket;

@@ -49,6 +49,13 @@ def test_a_file_that_is_replaced_is_read_afresh(sqlite_shop, connect, tmp_path):
     assert warehouse.query("SELECT count(*) FROM orders", LIMITS).rows == [[0]]
 
 
+def test_an_immutable_file_is_read_without_its_journal_files(sqlite_shop, connect, tmp_path):
+    sqlite_shop.as_owner("PRAGMA journal_mode = wal")
+
+    assert connect("sqlite:///shop.db?immutable=1").query("SELECT count(*) FROM orders", LIMITS).rows == [[20]]
+    assert [file.name for file in tmp_path.iterdir()] == ["shop.db"]
+
+
 def test_a_file_name_is_not_read_as_a_uri(sqlite_shop, connect, tmp_path):
     shutil.copy(tmp_path / "shop.db", tmp_path / "my shop #1 é.db")
 
@@ -75,5 +82,6 @@ def test_loose_keys_generated_columns_full_text_and_a_broken_view_are_described(
     assert inventory.find("lines").foreign_keys == (ForeignKey(("order_id",), "", "orders", ("id",)),)
     assert [column.name for column in inventory.find("lines").columns] == ["order_id", "twice"]
     assert [column.name for column in inventory.find("reviews").columns] == ["body"]
+    assert inventory.find("reviews_data") is None
     assert inventory.find("broken").columns == ()
     assert warehouse.query("SELECT body FROM reviews('good')", LIMITS).rows == [["very good"]]

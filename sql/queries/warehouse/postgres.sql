@@ -1,0 +1,63 @@
+-- name: begin
+-- Start the transaction of one statement. The SELECT keeps an account's shorter time limit. It also takes a snapshot,
+-- after which the transaction cannot be made writable.
+BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+SET LOCAL standard_conforming_strings = on;
+SET LOCAL datestyle = ISO;
+SET LOCAL intervalstyle = iso_8601;
+SET LOCAL extra_float_digits = 3;
+SELECT set_config('statement_timeout', least({milliseconds}, nullif(own, 0))::int::text, true)
+FROM extract(epoch FROM current_setting('statement_timeout')::interval * 1000) AS own
+
+-- name: search_path
+-- Where a bare name is looked up. Also turns off compiling, which takes longer than the queries below do.
+SELECT current_schemas(false), set_config('jit', 'off', true)
+
+-- name: tables
+-- What the account may read. A partition is left out if its parent can be read.
+SELECT c.oid, n.nspname, c.relname, c.relkind, d.description,
+       CASE WHEN c.relkind = 'p' THEN pg_get_partkeydef(c.oid) END
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+  AND NOT (c.relispartition AND has_any_column_privilege(pg_partition_root(c.oid), 'SELECT'))
+ORDER BY n.nspname, c.relname
+
+-- name: columns
+-- The columns of those tables that the account may read.
+SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull, d.description,
+       coalesce(nullif(t.typbasetype, 0), t.oid)
+FROM pg_attribute a
+JOIN pg_type t ON t.oid = a.atttypid
+LEFT JOIN pg_description d ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
+WHERE a.attrelid IN (SELECT unnest(%s::oid[])) AND a.attnum > 0 AND NOT a.attisdropped
+  AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')
+ORDER BY a.attrelid, a.attnum
+
+-- name: foreign_keys
+-- With their columns as numbers.
+SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint WHERE contype = 'f' ORDER BY conname
+
+-- name: indexes
+-- With their key columns or expressions. A partial index makes nothing unique across the table.
+SELECT i.indrelid, c.relname, i.indisprimary, i.indisunique AND i.indpred IS NULL,
+       ARRAY(SELECT coalesce(a.attname::text, pg_get_indexdef(i.indexrelid, place, true))
+             FROM generate_series(1, i.indnkeyatts) AS place
+             LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[place - 1]
+             ORDER BY place)
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+WHERE i.indrelid IN (SELECT unnest(%s::oid[]))
+ORDER BY c.relname
+
+-- name: partitions
+-- Each under the table at the top of its tree.
+SELECT pg_partition_root(oid)::oid, relname FROM pg_class
+WHERE relispartition AND relkind IN ('r', 'p', 'f') ORDER BY relname
+
+-- name: enums
+-- With the type of their arrays, and their labels in order.
+SELECT t.oid, t.typarray, n.nspname, t.typname, string_agg(quote_literal(e.enumlabel), ', ' ORDER BY e.enumsortorder)
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace JOIN pg_enum e ON e.enumtypid = t.oid
+GROUP BY 1, 2, 3, 4
