@@ -8,8 +8,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog import dbt
+from knowledge_pipeline.catalog import datahub, dbt
 from knowledge_pipeline.catalog.annotations import Annotation, Source, replace_annotations
+from knowledge_pipeline.catalog.datahub_naming import known_urns, naming
 from knowledge_pipeline.catalog.dbt_artifacts import Project, read_project
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -62,15 +63,27 @@ def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: date
     return Reading(Source.DBT, annotations, failures)
 
 
-def read_datahub(settings: Settings, inventories: Mapping[str, Inventory]) -> Reading:
-    if settings.datahub.url is None:
-        return Reading(Source.DATAHUB, dict.fromkeys(settings.connections, ()))
-    from knowledge_pipeline.catalog.datahub import read_annotations
-
+def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inventory]) -> Reading:
+    named = {name: naming(settings, name) if settings.datahub.url else None for name in settings.connections}
+    annotations: dict[str, list[Annotation]] = {name: [] for name, names in named.items() if names is None}
+    wanted = {name: names for name, names in named.items() if names and name in inventories}
+    if not wanted:
+        return Reading(Source.DATAHUB, annotations)
+    failures = {}
     try:
-        return Reading(Source.DATAHUB, read_annotations(settings, inventories))
+        with datahub.connect(settings.datahub) as hub:
+            for name, names in wanted.items():
+                with store.reading() as db:
+                    known = known_urns(db, name)
+                try:
+                    annotations[name] = datahub.read_annotations(hub, name, names, inventories[name], known)
+                except KnowledgeError as error:
+                    if datahub.is_outage(error):
+                        raise
+                    failures[name] = error
     except KnowledgeError as error:
-        return Reading(Source.DATAHUB, failures=dict.fromkeys(settings.connections, error))
+        failures |= {name: error for name in wanted if name not in annotations}
+    return Reading(Source.DATAHUB, annotations, failures)
 
 
 def changed_connections(db: Connection, reading: Reading) -> list[str]:

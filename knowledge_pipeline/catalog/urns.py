@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),(\w+)\)", re.IGNORECASE)
 _FIELD = re.compile(r"urn:li:schemaField:\((urn:li:dataset:\(.+\)),(.+)\)", re.IGNORECASE)
@@ -29,3 +29,8 @@ def parse_urn(text: str) -> Urn | None:
 def column_name(field_path: str) -> str:
     """`[version=2.0].[type=struct].a.[type=string].b` is `a.b`."""
     return re.sub(r"\[\w+=[^\]]*\]\.?", "", field_path).rstrip(".")
+
+
+def escape(name: str) -> str:
+    """Encode the characters that DataHub reserves within a URN, and no others."""
+    return re.sub("[,()\u241f]", lambda reserved: quote(reserved[0]), name)

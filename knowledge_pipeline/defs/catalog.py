@@ -45,7 +45,7 @@ def warehouse_schemas(knowledge: KnowledgeResource) -> dg.ObserveResult:
     with runtime.store.reading() as db:
         versions = {name: entities.stored_fingerprint(db, name) or "" for name in inventories}
     tables = {name: len(inventory.tables) for name, inventory in inventories.items()}
-    return _observation(runtime, versions, "tables", tables, failures)
+    return observation(runtime, versions, "tables", tables, failures)
 
 
 @observed_source("dbt")
@@ -59,7 +59,7 @@ def dbt_project(knowledge: KnowledgeResource) -> dg.ObserveResult:
     reading = sources.read_dbt(runtime.settings, inventories, runtime.now())
     described = {name: len(found) for name, found in reading.annotations.items() if found}
     versions = {name: version for name, version in reading.versions.items() if name in described}
-    return _observation(runtime, versions, "tables and columns described", described, reading.failures)
+    return observation(runtime, versions, "tables and columns described", described, reading.failures)
 
 
 @dg.asset(
@@ -82,7 +82,8 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
     settings, names = runtime.settings, {"connections": list(runtime.settings.connections)}
     unanswered = runtime.directory.read_all(settings.connections)
     inventories = sources.stored_inventories(settings, runtime.store, runtime.directory)
-    dbt, datahub = sources.read_dbt(settings, inventories, runtime.now()), sources.read_datahub(settings, inventories)
+    dbt = sources.read_dbt(settings, inventories, runtime.now())
+    datahub = sources.read_datahub(settings, runtime.store, inventories)
     with runtime.store.transaction() as db:
         for reading in (dbt, datahub):
             sources.store_reading(db, reading, rebuild=config.rebuild)
@@ -165,7 +166,7 @@ def catalog_refresh_schedule(
     return still_running(context, catalog_refresh.name) or dg.RunRequest()
 
 
-def _observation(
+def observation(
     runtime: Runtime,
     versions: Mapping[str, str],
     counted: str,

@@ -22,7 +22,7 @@ def look_for_changes(settings: Settings, store: Store, directory: Directory, now
     """Asks the warehouses, dbt and DataHub."""
     unanswered = directory.read_all(settings.connections, PATIENCE_SECONDS)
     inventories = sources.stored_inventories(settings, store, directory)
-    dbt, datahub = sources.read_dbt(settings, inventories, now), sources.read_datahub(settings, inventories)
+    dbt, datahub = sources.read_dbt(settings, inventories, now), sources.read_datahub(settings, store, inventories)
     with store.reading() as db:
         changed = (
             catalog_notes.outdated(db, settings.connections)

@@ -1,0 +1,194 @@
+"""Apply approved insights as a changeset, and roll one back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from pydantic import computed_field
+from sqlalchemy import Connection
+
+from knowledge_pipeline.actions.proposals import export_proposals, open_placer, resolve_scope, synthesize
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import Id, View, optional
+from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.memory.notes import LIVE, MAX_TEXT, storable
+from knowledge_pipeline.proposals import applying, drafting, journal, undoing
+from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
+from knowledge_pipeline.proposals.journal import Changeset, ChangesetStatus, Destination, Stage
+
+__all__ = ["apply", "export_proposals", "list_changesets", "rollback", "show_changeset", "synthesize"]
+
+MAX_INSIGHTS = 200
+PAGE = 10
+_TURN = "changesets"
+_NEXT_STEPS = {
+    ChangesetStatus.PARTIAL: "Apply it again to finish it, or roll it back.",
+    ChangesetStatus.ROLLING_BACK: "Roll it back again to finish.",
+    ChangesetStatus.CONFLICT: "What someone changed in DataHub was left there.",
+}
+
+
+class ChangeView(View):
+    insight_id: Id
+    subject: str
+    kind: ChangeKind
+    value: str
+    state: ChangeState
+    urn: str | None = optional()
+    detail: str | None = optional()
+
+    @classmethod
+    def of(cls, change: Change) -> Self:
+        shown = {name: getattr(change, name) for name in cls.model_fields}
+        return cls(**{**shown, "subject": change.subject.full_name, "value": change.value or "[redacted]"})
+
+
+class ChangesetView(View):
+    changeset_id: Id
+    status: ChangesetStatus
+    destination: Destination
+    applied_by: str
+    created_at: datetime
+    review_notes: str | None = optional()
+    rolled_back_by: str | None = optional()
+    rolled_back_at: datetime | None = optional()
+    insight_ids: list[Id]
+    changes: list[ChangeView]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, changeset: Changeset, *warnings: str) -> Self:
+        sent = {change.insight_id for change in changeset.changes if change.urn}
+        retired = [
+            f"Insight {insight} is now {changeset.statuses[insight]}. Roll it back to take its text out of DataHub."
+            for insight in changeset.at(Stage.APPLYING, Stage.APPLIED)
+            if insight in sent and changeset.statuses[insight] not in LIVE
+        ]
+        return cls(
+            changeset_id=changeset.id,
+            status=changeset.status,
+            destination=changeset.destination,
+            applied_by=changeset.applied_by,
+            created_at=changeset.created_at,
+            review_notes=changeset.review_notes,
+            rolled_back_by=changeset.rolled_back_by,
+            rolled_back_at=changeset.rolled_back_at,
+            insight_ids=list(changeset.stages),
+            changes=[ChangeView.of(change) for change in changeset.changes],
+            warnings=[*retired, *warnings],
+        )
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> str:
+        states = Counter(change.state for change in self.changes)
+        tally = f"Changes: {', '.join(f'{count} {state}' for state, count in states.items()) or 'none'}."
+        place = tally if self.destination is Destination.DATAHUB else "It is in this store alone, without DataHub."
+        status = "rolled back, with conflicts" if self.status is ChangesetStatus.CONFLICT else self.status
+        head = f"Changeset {self.changeset_id} is {status.replace('_', ' ')}."
+        return " ".join(filter(None, (head, place, _NEXT_STEPS.get(self.status))))
+
+
+class Changesets(View):
+    total: int
+    changesets: list[ChangesetView]
+    next_offset: int | None = optional()
+
+
+def apply(
+    runtime: Runtime,
+    caller: Caller,
+    ids: Sequence[int] = (),
+    subject: str | None = None,
+    changeset_id: int | None = None,
+    review_notes: str | None = None,
+) -> ChangesetView:
+    """The given insights, else the approved ones on a subject, else all. Asking again finishes what failed."""
+    within, stamp = resolve_scope(runtime, caller, subject), _stamp(runtime, caller, review_notes)
+    if changeset_id is not None and (ids or subject):
+        raise KnowledgeError(ErrorKind.INVALID, "Give a changeset to finish, or the insights to apply, but not both.")
+    if len(set(ids)) > MAX_INSIGHTS:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"A changeset holds at most {MAX_INSIGHTS} insights. Split it up.")
+    with runtime.store.exclusive(_TURN):
+        with runtime.store.reading() as db:
+            chosen = _choose(db, ids, within) if changeset_id is None else journal.load(db, changeset_id)
+        if isinstance(chosen, Changeset):
+            if chosen.status is not ChangesetStatus.PARTIAL:
+                raise _illegal(chosen, "applied")
+            with open_placer(runtime, ask_datahub=_needs_datahub(runtime, chosen)) as placer:
+                return ChangesetView.of(applying.finish(placer, chosen, stamp))
+        more = len(chosen[MAX_INSIGHTS:])
+        with open_placer(runtime, ask_datahub=True) as placer:
+            changeset = applying.start(placer, chosen[:MAX_INSIGHTS], stamp)
+    return ChangesetView.of(changeset, *([f"{more:,} more insights wait. Apply again for those."] if more else []))
+
+
+def rollback(
+    runtime: Runtime, caller: Caller, changeset_id: int, review_notes: str | None = None, ids: Sequence[int] = ()
+) -> ChangesetView:
+    """All of a changeset, or only some of its insights."""
+    stamp = _stamp(runtime, caller, review_notes)
+    with runtime.store.exclusive(_TURN):
+        with runtime.store.reading() as db:
+            changeset = journal.load(db, changeset_id)
+        standing = changeset.at(Stage.APPLYING, Stage.APPLIED, Stage.ROLLING_BACK)
+        if not standing:
+            raise _illegal(changeset, "rolled back")
+        if strangers := set(ids) - set(standing):
+            message = f"Insight {min(strangers)} is not in changeset {changeset_id}, or is already rolled back."
+            raise KnowledgeError(ErrorKind.CONFLICT, f"{message} Nothing was changed.")
+        with open_placer(runtime, ask_datahub=_needs_datahub(runtime, changeset)) as placer:
+            return ChangesetView.of(undoing.roll_back(runtime.store, placer.hub, changeset, ids or standing, stamp))
+
+
+def list_changesets(runtime: Runtime, caller: Caller, subject: str | None = None, offset: int = 0) -> Changesets:
+    within = resolve_scope(runtime, caller, subject)
+    with runtime.store.reading() as db:
+        ids = journal.listed(db, within)
+        page = [ChangesetView.of(journal.load(db, found)) for found in ids[offset : offset + PAGE]]
+    return Changesets(total=len(ids), changesets=page, next_offset=offset + PAGE if len(ids) > offset + PAGE else None)
+
+
+def show_changeset(runtime: Runtime, caller: Caller, changeset_id: int) -> ChangesetView:
+    caller.require_admin("see a changeset")
+    with runtime.store.reading() as db:
+        return ChangesetView.of(journal.load(db, changeset_id))
+
+
+def _choose(db: Connection, ids: Sequence[int], within: Subject | None) -> list[int] | Changeset:
+    """The insights of a new changeset or, if they are all in one already, that one."""
+    wanted = sorted(set(ids)) or drafting.ready(db, within)
+    if not wanted:
+        about = f" on {within.full_name}" if within else ""
+        raise KnowledgeError(ErrorKind.NOT_FOUND, f"No approved insight{about} waits to be applied. Approve one first.")
+    held = journal.holders(db, wanted)
+    free = [insight for insight in wanted if insight not in held]
+    if ids and held and (free or len(set(held.values())) > 1):
+        insight = min(held)
+        message = f"Insight {insight} is already in changeset {held[insight]}. Leave it out. Nothing was changed."
+        raise KnowledgeError(ErrorKind.CONFLICT, message)
+    return free or journal.load(db, min(held.values()))
+
+
+def _needs_datahub(runtime: Runtime, changeset: Changeset) -> bool:
+    if changeset.destination is Destination.DATAHUB and not runtime.settings.datahub.url:
+        message = f"Changeset {changeset.id} went to DataHub, which is no longer configured. Set `datahub.url` again."
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, message)
+    return changeset.destination is Destination.DATAHUB
+
+
+def _stamp(runtime: Runtime, caller: Caller, reason: str | None) -> Stamp:
+    caller.require_admin("change the catalog")
+    if len(reason or "") > MAX_TEXT:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"Review notes have at most {MAX_TEXT:,} characters. Shorten them.")
+    return Stamp(caller.user, runtime.now(), storable(reason or "").strip() or None)
+
+
+def _illegal(changeset: Changeset, verb: str) -> KnowledgeError:
+    state = changeset.status.replace("_", " ")
+    message = f"Changeset {changeset.id} is {'already ' if state == verb else 'in the state '}{state}"
+    return KnowledgeError(ErrorKind.CONFLICT, f"{message}, so it cannot be {verb}. Nothing was changed.")

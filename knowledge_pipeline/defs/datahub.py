@@ -1,0 +1,111 @@
+"""DataHub as a source, and what reviewers' decisions propose to change in it."""
+
+from collections import Counter
+
+import dagster as dg
+
+from knowledge_pipeline.catalog import sources
+from knowledge_pipeline.defs.catalog import RebuildConfig, observation
+from knowledge_pipeline.defs.metadata import read_frame, table_metadata
+from knowledge_pipeline.defs.resources import KnowledgeResource
+from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.memory.callers import open_connections
+from knowledge_pipeline.proposals import journal
+from knowledge_pipeline.proposals.changes import ChangeKind
+from knowledge_pipeline.proposals.drafting import QUERIES, update_proposals
+
+
+@observed_source("datahub")
+def datahub_catalog(knowledge: KnowledgeResource) -> dg.ObserveResult:
+    """Descriptions, tags, glossary terms, links, deprecation and deletes, of the datasets that are our tables.
+
+    Optional: set `url` under `[datahub]`. While DataHub does not answer, what it last said stands.
+    """
+    runtime = knowledge.open()
+    inventories = sources.stored_inventories(runtime.settings, runtime.store, runtime.directory)
+    reading = sources.read_datahub(runtime.settings, runtime.store, inventories)
+    datasets = {name: len({one.urn for one in found}) for name, found in reading.annotations.items() if found}
+    versions = {name: version for name, version in reading.versions.items() if name in datasets}
+    return observation(runtime, versions, "datasets", datasets, reading.failures)
+
+
+@observed_source("postgres")
+def review_decisions(knowledge: KnowledgeResource) -> dg.ObserveResult:
+    """What admins approved, rejected, applied and rolled back, on the review pages, in the terminal or over MCP."""
+    with knowledge.open().store.reading() as db:
+        counts = db.execute(QUERIES["decision_counts"]).one()._asdict()
+        total = counts.pop("total")
+        metadata = table_metadata(db, "memory_events", read_frame(db, QUERIES["latest_decisions"]), total, **counts)
+    return dg.ObserveResult(data_version=dg.DataVersion(str(total)), metadata=metadata)
+
+
+@dg.asset(
+    group_name="review",
+    kinds={"postgres", "datahub"},
+    deps=["captured_notes", review_decisions],
+    check_specs=[
+        dg.AssetCheckSpec(
+            "proposals_are_valid", asset="datahub_proposals", description="Each tag, term and link is well formed."
+        ),
+        dg.AssetCheckSpec(
+            "changesets_finished", asset="datahub_proposals", description="No apply or rollback stopped half-way."
+        ),
+    ],
+)
+def datahub_proposals(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.MaterializeResult[None]:
+    """The catalog changes that approved insights ask for: descriptions, tags, terms, links and deprecation.
+
+    This asset only proposes. Nothing is written to DataHub until an admin applies it.
+    """
+    runtime = knowledge.open()
+    with runtime.store.transaction() as db:
+        changes = update_proposals(db, rebuild=config.rebuild)
+        kinds = Counter(change.kind for change in changes)
+        counts = {f"{kind}s": kinds[kind] for kind in ChangeKind}
+        preview = read_frame(db, QUERIES["preview"], open=open_connections(runtime.settings))
+        insights = len({change.insight_id for change in changes})
+        metadata = table_metadata(db, "datahub_proposals", preview, len(changes), insights=insights, **counts)
+        unfinished = journal.unfinished(db)
+    invalid = sorted({change.insight_id for change in changes if change.detail})
+    return dg.MaterializeResult(
+        metadata=metadata,
+        check_results=[
+            _none_of("proposals_are_valid", "insight_ids", invalid),
+            _none_of("changesets_finished", "changeset_ids", unfinished),
+        ],
+    )
+
+
+proposals_job = dg.define_asset_job(
+    "propose",
+    selection=dg.AssetSelection.assets("captured_notes", "review_decisions", "datahub_proposals"),
+    description="Turn the approved insights into proposed catalog changes.",
+    executor_def=dg.in_process_executor,
+)
+
+
+@dg.sensor(job=proposals_job, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+def review_decisions_sensor(
+    context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
+) -> dg.RunRequest | dg.SkipReason:
+    """Runs when an insight was approved, or an approved one was applied, went stale or was retired."""
+    with knowledge.open().store.reading() as db:
+        changes = str(db.scalar(QUERIES["insight_changes"]))
+    if changes == (context.cursor or "0"):
+        return dg.SkipReason("No insight was approved, and no approved one changed, since the last run.")
+    if busy := still_running(context, proposals_job.name):
+        return busy
+    context.update_cursor(changes)
+    return dg.RunRequest()
+
+
+def _none_of(check: str, what: str, ids: list[int]) -> dg.AssetCheckResult:
+    metadata = {"count": len(ids), what: ", ".join(map(str, ids[:20]))}
+    return dg.AssetCheckResult(check_name=check, passed=not ids, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
+
+
+defs = dg.Definitions(
+    assets=[datahub_catalog, review_decisions, datahub_proposals],
+    jobs=[proposals_job],
+    sensors=[review_decisions_sensor],
+)

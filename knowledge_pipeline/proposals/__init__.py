@@ -1,0 +1,1 @@
+"""Approved insights as catalog changes, and the changesets that make and undo them."""

@@ -1,0 +1,110 @@
+"""Find where in DataHub each change goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.catalog.datahub import label_id, label_names
+from knowledge_pipeline.catalog.datahub_entities import Entity
+from knowledge_pipeline.catalog.datahub_naming import Naming, find_datasets, known_urns, naming
+from knowledge_pipeline.catalog.entities import load_inventory
+from knowledge_pipeline.catalog.subjects import table_subject
+from knowledge_pipeline.catalog.urns import escape
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.warehouse.model import Table
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.catalog.datahub_client import DataHub
+
+_ENTITY_TYPES = {ChangeKind.TAG: "tag", ChangeKind.TERM: "glossaryTerm"}
+
+
+class _NoPlace(KnowledgeError):
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorKind.NOT_FOUND, message)
+
+
+@dataclass
+class Placer:
+    """Without `hub`, it goes by the warehouse's names and comments, which are what DataHub would ingest."""
+
+    settings: Settings
+    store: Store
+    hub: "DataHub | None"
+    datasets: dict[str, Entity] = field(default_factory=dict)  # of the changes placed so far, by URN
+    _labels: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def place(self, changes: Sequence[Change]) -> list[Change]:
+        """Give each unsettled change its URN, or the reason that it has none. An outage is an error."""
+        waiting = [change for change in changes if change.unsettled and not change.urn]
+        placed: dict[Change, Change] = {}
+        for connection in {change.subject.connection for change in waiting}:
+            own = [change for change in waiting if change.subject.connection == connection]
+            placed |= zip(own, self._in_connection(connection, own), strict=True)
+        return [placed.get(change, change) for change in changes]
+
+    def _in_connection(self, connection: str, changes: Sequence[Change]) -> list[Change]:
+        names = naming(self.settings, connection) if connection in self.settings.connections else None
+        if names is None:
+            detail = f"Connection `{connection}` is not in DataHub."
+            return [replace(change, state=ChangeState.LOCAL, detail=detail) for change in changes]
+        with self.store.reading() as db:
+            inventory, known = load_inventory(db, connection), known_urns(db, connection)
+        wanted = {change.subject.table_id for change in changes}
+        tables = {
+            key: table for table in inventory.tables if (key := table_subject(connection, table).table_id) in wanted
+        }
+        if self.hub:
+            found = find_datasets(self.hub, names, inventory, tables.values(), known)
+        else:
+            found = {table: _as_ingested(names, table) for table in tables.values()}
+        self.datasets |= {dataset.urn: dataset for dataset in found.values()}
+        placed = []
+        for change in changes:
+            table = tables.get(change.subject.table_id)
+            try:
+                if table is None:
+                    raise _NoPlace("Its table was dropped from the warehouse.")
+                if table not in found:
+                    raise _NoPlace(f"DataHub has no dataset, or several, for it. {names.advice(connection, table)}")
+                placed.append(self._in_dataset(change, found[table]))
+            except _NoPlace as error:
+                placed.append(replace(change, state=ChangeState.FAILED, detail=error.message))
+        return placed
+
+    def _in_dataset(self, change: Change, dataset: Entity) -> Change:
+        if dataset.removed:
+            raise _NoPlace(f"{dataset.urn} is deleted in DataHub. Restore it there, or reject the insight.")
+        path = None
+        if change.subject.table and not (path := dataset.ingested_field(change.subject.name).get("fieldPath")):
+            raise _NoPlace(f"{dataset.urn} has no such column. Ingest its schema again.")
+        value = change.value
+        if entity_type := _ENTITY_TYPES.get(change.kind):
+            if (entity_type, value) not in self._labels:
+                self._labels[entity_type, value] = self._label_urn(entity_type, value)
+            value = self._labels[entity_type, value]
+        return replace(change, value=value, urn=dataset.urn, field_path=path, state=ChangeState.PLANNED, detail=None)
+
+    def _label_urn(self, entity_type: str, given: str) -> str:
+        """A tag comes to be by being used. A term has a definition, so it must be in the glossary."""
+        prefix = f"urn:li:{entity_type}:"
+        urn = prefix + escape(given.removeprefix(prefix))
+        if not self.hub or label_names(self.hub, entity_type, [urn]):
+            return urn
+        name = label_id(urn)
+        listed = label_names(self.hub, entity_type, self.hub.search(entity_type, query=name))
+        named = sorted(found for found, shown in listed.items() if shown.casefold() == name.casefold())
+        if len(named) > 1:
+            raise _NoPlace(f"Several have that name: {', '.join(named[:5])}. Capture the insight again with one URN.")
+        if not named and entity_type != "tag":
+            raise _NoPlace("DataHub's glossary has no such term. Create it there, and apply again.")
+        return named[0] if named else urn
+
+
+def _as_ingested(names: Naming, table: Table) -> Entity:
+    fields = [{"fieldPath": column.name, "description": column.comment or ""} for column in table.columns]
+    aspects = {"datasetProperties": {"description": table.comment or ""}, "schemaMetadata": {"fields": fields}}
+    return Entity(names.urn(names.name(table)), aspects)

@@ -1,0 +1,69 @@
+"""Roll back a changeset, however far it got. The caller holds the lock that makes admins take turns."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.datahub import is_outage
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.proposals import edits, journal, writing
+from knowledge_pipeline.proposals.changes import Change, ChangeState
+from knowledge_pipeline.proposals.journal import Changeset, Stage
+from knowledge_pipeline.store.database import Store
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.catalog.datahub_client import DataHub
+
+EDITED = "Someone changed what we wrote, so it was left. Remove it or its marks in DataHub, and roll back again."
+
+
+def roll_back(
+    store: Store, hub: "DataHub | None", changeset: Changeset, ids: Collection[int], stamp: Stamp
+) -> Changeset:
+    """The insights stop reaching agents at once. One that was never applied stays approved."""
+    changes = [one for one in changeset.changes if one.insight_id in ids and one.state is not ChangeState.UNDONE]
+    reason = " ".join(filter(None, (f"Changeset {changeset.id}.", stamp.reason)))
+    with store.transaction() as db:
+        lifecycle.move(db, ids, lifecycle.Change.ROLLED_BACK, replace(stamp, reason=reason), strict=False)
+        journal.sign_rollback(db, changeset.id, stamp)
+        journal.advance(db, changeset.id, ids, Stage.ROLLING_BACK)
+        _record(db, changeset.id, [_undone(change) for change in changes if not change.urn])
+    # Every placed change is looked for, since a write that seemed to fail may have landed.
+    for (urn, aspect), group in writing.by_aspect(changes).items():
+        assert hub, "only DataHub gives a change its place"
+        with store.transaction() as db:
+            others = journal.standing(db, urn)
+            try:
+                _record(db, changeset.id, _undo(hub, urn, aspect, group, others, stamp))
+            except KnowledgeError as error:
+                _record(db, changeset.id, writing.failed(group, error))
+                if is_outage(error):
+                    break
+    with store.reading() as db:
+        return journal.load(db, changeset.id)
+
+
+def _undo(
+    hub: "DataHub", urn: str, aspect: str, changes: Sequence[Change], others: Sequence[Change], stamp: Stamp
+) -> list[Change]:
+    dataset = writing.settle(hub, urn, aspect, changes, lambda held, one: edits.undo(held, one, others, stamp.at))
+    return [
+        replace(one, state=ChangeState.CONFLICT, detail=EDITED) if edits.has_remains(dataset, one) else _undone(one)
+        for one in changes
+    ]
+
+
+def _record(db: Connection, changeset_id: int, changes: Sequence[Change]) -> None:
+    """With them, close the insights of which nothing is left."""
+    journal.record(db, changeset_id, changes)
+    changeset = journal.load(db, changeset_id)
+    left = {change.insight_id for change in changeset.changes if change.state is not ChangeState.UNDONE}
+    journal.advance(db, changeset_id, set(changeset.at(Stage.ROLLING_BACK)) - left, Stage.ROLLED_BACK)
+
+
+def _undone(change: Change) -> Change:
+    return replace(change, state=ChangeState.UNDONE, detail=None)
