@@ -6,6 +6,7 @@ import pkgutil
 import dagster as dg
 
 from knowledge_pipeline import defs as package
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.resources import KnowledgeResource
 
 _modules = [
@@ -20,7 +21,7 @@ refresh_job = dg.define_asset_job(
     "refresh",
     selection=[spec.key for spec in _domains.resolve_all_asset_specs()],
     description="Observe every source and bring every asset up to date.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 defs = dg.Definitions.merge(_domains, dg.Definitions(jobs=[refresh_job]))

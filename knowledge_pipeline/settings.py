@@ -112,6 +112,7 @@ class PersonaSettings(Section):
 
 class DagsterSettings(Section):
     broker_url: SecretStr | None = Field(None, description="A Celery broker. Set, steps run on Celery workers.")
+    redelivery_seconds: int = Field(900, ge=1, description="When Redis gives an unfinished step to another worker.")
 
 
 class Settings(BaseSettings):

@@ -1,9 +1,8 @@
 """The Dagster runs of one pass."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import dagster as dg
 
@@ -12,6 +11,7 @@ from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.operations.instance import PASS_TAG, open_instance
 from knowledge_pipeline.operations.passes import Outcome
 from knowledge_pipeline.operations.supervisor import LOCATION
+from knowledge_pipeline.operations.workers import require_worker
 from knowledge_pipeline.settings import Settings
 
 JOB = "refresh"
@@ -21,17 +21,23 @@ _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED, dg.
 _STEP_ENDS = {dg.DagsterEventType.STEP_SUCCESS, dg.DagsterEventType.STEP_FAILURE}
 
 
+def refresh_job() -> dg.JobDefinition:
+    return defs.resolve_job_def(JOB)
+
+
 class Execution:
     def __init__(self, settings: Settings, id: int) -> None:
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._settings = settings
-        self._id = str(id)
-        self._job = defs.resolve_job_def(JOB)
+        self._id = id
+        self._job = refresh_job()
         self._ended: set[str] = set()
 
     def run(self, deadline: float, progress: Callable[[int, int | None], None] | None) -> Outcome:
         """Dagster leaves out all that is downstream of a failure, so a further run takes up those assets."""
+        if self._settings.dagster.broker_url:
+            require_worker(self._settings)
         with open_instance(self._settings) as instance:
             for run in instance.get_runs(dg.RunsFilter(job_name=JOB, statuses=_UNFINISHED)):
                 if PASS_TAG in run.tags:
@@ -58,7 +64,7 @@ class Execution:
     ) -> bool:
         """Whether the run ended in time. It has a thread of its own, since a step cannot be told to stop."""
         tags = {PASS_TAG: f"{self._id}.{len(self._ended)}"}
-        running = _in_background(lambda: self._execute(instance, selection, tags))
+        running = ThreadPoolExecutor(1).submit(self._execute, instance, selection, tags)
         try:
             while not running.done() and (left := deadline - time.monotonic()) > 0:
                 wait([running], min(left, POLL_SECONDS))
@@ -68,22 +74,22 @@ class Execution:
         finally:
             in_time = running.done()
             self._close(instance, tags, running)
-        if in_time:
-            running.result()
+        if in_time and not running.result() and not self.problems:
+            self.problems.append("The run failed outside its steps. Its page in the Dagster UI says why.")
         return in_time
 
     def _execute(
         self, instance: dg.DagsterInstance, selection: Sequence[dg.AssetKey] | None, tags: dict[str, str]
-    ) -> None:
-        config = {
-            "resources": {"knowledge": {"config": {"home": str(self._settings.home)}}},
-            "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-        }
+    ) -> bool:
+        home = {"config": {"home": str(self._settings.home)}}
+        config = {"resources": {"knowledge": home}, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
         # The UI lists a run under its job by this tag.
         tags = {**tags, ".dagster/repository": f"__repository__@{LOCATION}"}
-        self._job.execute_in_process(config, instance, raise_on_error=False, asset_selection=selection, tags=tags)
+        job = dg.build_reconstructable_job(__name__, refresh_job.__name__)
+        with dg.execute_job(job, instance, {**config, "execution": home}, tags, asset_selection=selection) as result:
+            return result.success
 
-    def _close(self, instance: dg.DagsterInstance, tags: dict[str, str], running: Future[None]) -> None:
+    def _close(self, instance: dg.DagsterInstance, tags: dict[str, str], running: Future[bool]) -> None:
         # A run that is cancelled just before it starts would start all the same, and stay so.
         begun = dg.RunsFilter(tags=tags, statuses=[dg.DagsterRunStatus.STARTED])
         patience = time.monotonic() + START_SECONDS
@@ -102,21 +108,6 @@ class Execution:
                 self.problems.append(f"{event.step_key}: {_cause(event)}")
         elif not (check := event.asset_check_evaluation_data).passed:
             self.warnings.append(f"{check.asset_key.to_user_string()}: {check.description or check.check_name}")
-
-
-def _in_background(work: Callable[[], None]) -> Future[None]:
-    """On a daemon thread, for which the process does not wait as it would for an executor's."""
-    future: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="refresh", daemon=True).start()
-    return future
 
 
 def _cause(failure: dg.DagsterEvent) -> str:

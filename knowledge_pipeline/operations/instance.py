@@ -14,14 +14,15 @@ from dagster._grpc.types import GetCurrentRunsResult
 from dagster._serdes import ConfigurableClassData
 from dagster_postgres import DagsterPostgresStorage
 
+from knowledge_pipeline.defs.executor import HOME_OPTION
 from knowledge_pipeline.operations import passes
 from knowledge_pipeline.operations.processes import dagster_folder
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queries import SQL_FOLDER
 
 PASS_TAG = "knowledge/pass"
-TEMPLATE = Path(__file__).with_name("dagster.yaml")
-_HOME_OPTION = {"home": dg.Field(str, is_required=False, description="Left out: KNOWLEDGE_HOME.")}
+TEMPLATE = SQL_FOLDER.with_name("dagster.yaml")  # the checkout's, which a wheel carries too
 
 
 class HomeStorage(DagsterPostgresStorage):
@@ -29,7 +30,7 @@ class HomeStorage(DagsterPostgresStorage):
 
     @classmethod
     def config_type(cls) -> dict[str, dg.Field]:
-        return _HOME_OPTION
+        return HOME_OPTION
 
     @classmethod
     def from_config_value(  # type: ignore[override]
@@ -48,7 +49,7 @@ class WatchedRunLauncher(dg.DefaultRunLauncher):
 
     @classmethod
     def config_type(cls) -> dict[str, dg.Field]:
-        return _HOME_OPTION
+        return HOME_OPTION
 
     @classmethod
     def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Mapping[str, Any]) -> Self:

@@ -18,7 +18,7 @@ Progress = Callable[[int, int | None], None]
 def refresh(settings: Settings, budget: float | None = None, progress: Progress | None = None) -> Pass:
     """Wait for any running pass, then run one. Raises if a step fails or the budget, in seconds, runs out.
 
-    A step that the budget cuts off is left on a background thread, and ends with the process.
+    A step that the budget cuts off goes on in its thread, until it ends or the process does.
     """
     deadline = time.monotonic() + (math.inf if budget is None else budget)
     with closing(Store(settings)) as store, _turn(store, deadline):
@@ -57,6 +57,10 @@ def _run(settings: Settings, store: Store, deadline: float, progress: Progress |
     outcome = Outcome.INTERRUPTED
     try:
         outcome = execution.run(deadline, progress)
+    except KnowledgeError as error:
+        outcome = Outcome.FAILED
+        execution.problems.append(error.message)
+        raise
     finally:
         done = passes.finish(store, id, datetime.now(UTC), outcome, execution.problems, execution.warnings)
     return done

@@ -67,7 +67,8 @@ def _start(settings: Settings) -> Addresses:
         store.prepare()  # an unreachable store is told plainly, and before Dagster's slow import
     from knowledge_pipeline.operations.instance import open_instance
 
-    open_instance(settings).dispose()
+    with open_instance(settings) as instance:
+        instance.wipe_daemon_heartbeats()  # the last daemon's would pass for the new one's
     process = processes.spawn(settings.home, "supervisor", supervisor.__name__)
     state = supervisor.state_file(settings.home)
     while not state.exists():

@@ -82,7 +82,7 @@ class Supervisor:
                     return
             time.sleep(0.3)
         logs = log_file(self._settings.home, awaited).parent
-        raise KnowledgeError(ErrorKind.TIMEOUT, f"{awaited} was not ready in {START_SECONDS} s. See the logs in {logs}.")
+        raise KnowledgeError(ErrorKind.TIMEOUT, f"{awaited} was not ready in {START_SECONDS} s. See {logs}.")
 
 
 def dagster_url(settings: Settings) -> str:

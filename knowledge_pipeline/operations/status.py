@@ -1,0 +1,68 @@
+"""What a home holds, and what runs for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.learning import episodic_log
+from knowledge_pipeline.memory.notes import Kind
+from knowledge_pipeline.operations.passes import Pass, last_pass
+from knowledge_pipeline.operations.services import Addresses, serving
+from knowledge_pipeline.recall.vectors import count_missing
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("status")
+
+
+@dataclass(frozen=True)
+class NoteCounts:
+    live: int
+    stale: int
+    to_review: int
+    retired: int
+
+
+@dataclass(frozen=True)
+class Status:
+    home: Path
+    store: str
+    store_bytes: int
+    writes: bool
+    connections: dict[str, int | None]  # each one's tables; None if it was never read
+    notes: dict[Kind, NoteCounts]
+    query_events: int
+    unread_events: int
+    embedder: str | None
+    missing_vectors: int
+    services: Addresses | None
+    last_pass: Pass | None
+
+
+def read_status(runtime: Runtime) -> Status:
+    """Asks the store alone, so a warehouse or an embedder that hangs does not hold it up."""
+    settings, store, embedder = runtime.settings, runtime.store, runtime.embedder
+    with store.reading() as db:
+        notes = {Kind(kind): NoteCounts(*counts) for kind, *counts in db.execute(QUERIES["notes"])}
+        tables = {row.connection: row.tables for row in db.execute(QUERIES["tables"])}
+        log = episodic_log.totals(db)
+        size = db.execute(QUERIES["server"]).one().bytes
+    return Status(
+        home=settings.home,
+        store=place_of(store),
+        store_bytes=size,
+        writes=settings.memory.writes,
+        connections={name: tables.get(name) for name in settings.connections},
+        notes=notes,
+        query_events=log.events + log.unread,
+        unread_events=log.unread,
+        embedder=f"{embedder.provider} {embedder.model}" if embedder else None,
+        missing_vectors=count_missing(store, embedder) if embedder else 0,
+        services=serving(settings.home),
+        last_pass=last_pass(store),
+    )
+
+
+def place_of(store: Store) -> str:
+    """Without the password, which a URL may also hold in its query."""
+    return "embedded" if store.embedded else store.url.set(drivername="postgresql", query={}).render_as_string()

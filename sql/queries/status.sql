@@ -1,0 +1,25 @@
+-- name: notes
+-- How many notes there are of each kind, by what became of them.
+SELECT kind,
+       count(*) FILTER (WHERE is_live(status) AND stale_reason IS NULL) AS live,
+       count(*) FILTER (WHERE is_live(status) AND stale_reason IS NOT NULL) AS stale,
+       count(*) FILTER (WHERE awaits_review(kind, status, reviewed)) AS to_review,
+       count(*) FILTER (WHERE NOT is_live(status)) AS retired
+FROM memory_records GROUP BY kind ORDER BY kind
+
+-- name: tables
+-- How many tables each connection had when it was last read.
+SELECT r.connection, count(e.id) AS tables
+FROM catalog_reads r
+LEFT JOIN catalog_entities e ON e.connection = r.connection AND e.kind = 'table' AND e.dropped_at IS NULL
+GROUP BY r.connection
+
+-- name: server
+-- What the store runs on, and its size.
+SELECT split_part(current_setting('server_version'), ' ', 1) AS postgres,
+       (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
+       pg_database_size(current_database()) AS bytes, pg_postmaster_start_time() AS started_at
+
+-- name: may_append
+-- Whether this role has the grants of sql/roles.sql.
+SELECT has_table_privilege('memory_records', 'INSERT')
