@@ -131,7 +131,9 @@ def _consult_memory(visit: Visit, run: _Run, question: str | None) -> tuple[Push
         if run.error.kind not in (ErrorKind.QUERY_FAILED, ErrorKind.TIMEOUT):
             return Pushed(), []
         advice = advise(db, visit.caller, *about, run.error.message, run.error.kind)
-        return push(db, visit, reading, advice.notes), advice.suggestions
+        pushed = push(db, visit, reading, advice.notes)
+        pushed.warnings.extend(advice.hints)
+        return pushed, advice.suggestions
 
 
 @contextmanager

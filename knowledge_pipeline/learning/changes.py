@@ -1,7 +1,7 @@
 """The difference between a statement that failed and a later one that ran."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -9,7 +9,7 @@ from functools import cached_property
 from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, spell, without_aliases
 from knowledge_pipeline.learning.shapes import Shape, places
 from knowledge_pipeline.learning.spelling import resemblance
-from knowledge_pipeline.warehouse.failures import Failure
+from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 from knowledge_pipeline.warehouse.outline import Role, Term
 
 MAX_TERMS = 600  # alignment takes quadratic time
@@ -17,6 +17,7 @@ ALIKE_NAMES = 0.5
 UNLIKE_CREDIT = 0.3
 SAME_QUERY = 0.7  # the likeness that must hold where nothing else ties the two statements together
 RELATED_QUERY = 0.4
+SAME_WORDING = 0.6
 _INTENT = {"where", "group by", "order by", "having", "distinct", "union", "intersect", "except", "*"}
 
 
@@ -39,8 +40,30 @@ class Change:
         return 0 < len(self.before) <= MAX_TERMS and 0 < len(self.after) <= MAX_TERMS
 
     @property
-    def shares_a_table(self) -> bool:
-        return bool(_table_words(self.before) & _table_words(self.after))
+    def is_on_one_dataset(self) -> bool:
+        """Taken for granted where the failed statement names no table that exists, or may have misnamed one."""
+        unknown = not self.failed.table_names or self.failure.error_class is ErrorClass.UNKNOWN_TABLE
+        return unknown or bool(set(self.failed.table_names) & set(self.worked.table_names))
+
+    @property
+    def is_related(self) -> bool:
+        return self.likeness >= RELATED_QUERY or self.wording >= SAME_WORDING
+
+    @cached_property
+    def wording(self) -> float:
+        """The share of words that stayed. Unlike `likeness`, it holds for a statement too broken to outline."""
+        return SequenceMatcher(None, _keys(self.failed.terms), _keys(self.worked.terms), autojunk=False).ratio()
+
+    @property
+    def has_context(self) -> bool:
+        """Whether the two ask for anything in common, beyond `*`."""
+        return bool((_intent(self.before) & _intent(self.after)).keys() - {"*"})
+
+    def replaced(self, is_old: Callable[[Term], bool], new_text: str) -> bool:
+        """Whether such a term gave way to this one."""
+        old, new = self.failed.terms, self.worked.terms
+        changes = SequenceMatcher(None, _keys(old), _keys(new), autojunk=False).get_opcodes()
+        return any(b - a == d - c == 1 and is_old(old[a]) and new[c].text == new_text for _, a, b, c, d in changes)
 
     @cached_property
     def hunks(self) -> list[tuple[Phrase, Phrase]]:
@@ -63,7 +86,8 @@ class Change:
     @cached_property
     def rewrites(self) -> list[tuple[Phrase, Phrase]]:
         """Each phrase that went, with the closest new one on the same columns in the same clause."""
-        old, new = ({spell(phrase): phrase for phrase in phrases(shape.terms)} for shape in (self.failed, self.worked))
+        shapes = self.failed, self.worked
+        old, new = ({spell(phrase): phrase for phrase in phrases(shape.terms, split_or=True)} for shape in shapes)
         added = [phrase for text, phrase in new.items() if text not in old]
         pairs = []
         for phrase in (phrase for text, phrase in old.items() if text not in new):
@@ -80,10 +104,6 @@ class Change:
 
 def _keys(terms: Sequence[Term]) -> list[str]:
     return [term.text if term.role is Role.VALUE else term.word for term in terms]
-
-
-def _table_words(terms: Sequence[Term]) -> set[str]:
-    return {term.word for term in terms if term.role is Role.TABLE}
 
 
 def _intent(terms: Sequence[Term]) -> Counter[str]:

@@ -45,7 +45,7 @@ class _Candidate:
 
     @property
     def key(self) -> str:
-        return str(self.finding.id)
+        return str(self.finding.claim)
 
     @property
     def subjects_exist(self) -> bool:

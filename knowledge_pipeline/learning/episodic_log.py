@@ -46,7 +46,8 @@ class _Logged:
     shape: Shape
 
     def finding(self, lesson: Lesson) -> Finding:
-        return Finding(self.connection, self.persona, sign(self.shape.failure) if self.shape.failure else "", lesson)
+        failure = self.shape.failure
+        return Finding(self.connection, self.persona, sign(failure, lesson.cause) if failure else "", lesson)
 
 
 def read_log(store: Store, *, rebuild: bool = False, batch: int = BATCH) -> int:

@@ -28,4 +28,4 @@ def evidence_of(db: Connection, note: Note, limit: int = 10) -> list[Evidence]:
     if note.source != SOURCE or note.source_key is None:
         return []
     query = QUERIES["repair_evidence" if note.kind is Kind.FIX else "shape_evidence"]
-    return [Evidence(*row) for row in db.execute(query, {"lesson": int(note.source_key), "limit": limit})]
+    return [Evidence(*row) for row in db.execute(query, {"claim": int(note.source_key), "limit": limit})]

@@ -30,11 +30,14 @@ class Finding:
         return cls(row.connection, row.persona, row.sign, lesson)
 
     @cached_property
+    def claim(self) -> int:
+        """Of what its note says, which several errors may show. A rebuild keeps it, so a note keeps its evidence."""
+        about = [part for place in self.lesson.about for part in (place.schema, place.table, place.column)]
+        return digest(self.connection, self.persona or "", self.lesson.kind, self.lesson.text, *about)
+
+    @cached_property
     def id(self) -> int:
-        """The same after every rebuild, so that a note keeps its evidence."""
-        lesson = self.lesson
-        about = [part for place in lesson.about for part in (place.schema, place.table, place.column)]
-        return digest(self.connection, self.persona or "", self.sign, lesson.kind, lesson.text, *about, *lesson.tables)
+        return digest(str(self.claim), self.sign, *self.lesson.tables)
 
 
 def store_findings(db: Connection, new_shapes: Mapping[Finding, int]) -> None:
@@ -42,6 +45,7 @@ def store_findings(db: Connection, new_shapes: Mapping[Finding, int]) -> None:
     rows = {
         finding.id: {
             "id": finding.id,
+            "claim": finding.claim,
             "connection": finding.connection,
             "persona": finding.persona,
             "sign": finding.sign,

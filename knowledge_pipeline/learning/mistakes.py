@@ -3,22 +3,39 @@
 import re
 from collections.abc import Sequence
 
+from knowledge_pipeline.learning.dialects import foreign_word
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Shape, code, listed, names_of, table_places
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
+from knowledge_pipeline.warehouse.masking import Kind
 from knowledge_pipeline.warehouse.model import Table
-from knowledge_pipeline.warehouse.outline import GRAMMAR, Role, Term, distinct
+from knowledge_pipeline.warehouse.outline import Role, Term, distinct
 
-# These are not the statement's fault, or never reached the engine.
-UNINSTRUCTIVE = (ErrorClass.UNAVAILABLE, ErrorClass.REFUSED)
-_OF_THE_DIALECT = (ErrorClass.UNKNOWN_FUNCTION, ErrorClass.SYNTAX)
+MAX_SUSPECTS = 20
+# These are slips, are not the statement's fault, or never reached the engine.
+_UNINSTRUCTIVE = (ErrorClass.UNKNOWN_ALIAS, ErrorClass.UNAVAILABLE, ErrorClass.REFUSED)
 
 
-def sign(failure: Failure) -> str:
-    """An error's class, with the name that it is about or else the words of its message."""
-    if failure.error_class in (ErrorClass.MISSING_QUALIFIER, ErrorClass.TIMEOUT):
-        return f"{failure.error_class}:"
+def sign(failure: Failure, cause: str = "") -> str:
+    """An error's class, with the word that caused it, the name that it is about, or else the words of its message."""
+    if failure.error_class in (ErrorClass.MISSING_QUALIFIER, ErrorClass.TIMEOUT, ErrorClass.GROUPING):
+        return f"{failure.error_class}:{'column' if failure.word else ''}"
     words = re.findall(r"[^\W\d]+", failure.message.casefold())
-    return f"{failure.error_class}:{failure.word or ' '.join(words)}"
+    return f"{failure.error_class}:{cause or failure.word or ' '.join(words)}"
+
+
+def signs(terms: Sequence[Term], failure: Failure) -> list[str]:
+    """Every sign that a lesson about this error may have."""
+    causes = ["", foreign_word(terms, failure), *suspected_words(terms, failure)]
+    return list(dict.fromkeys(sign(failure, cause) for cause in causes))
+
+
+def suspected_words(terms: Sequence[Term], failure: Failure) -> list[str]:
+    """The bare words that may be reserved. An engine blames the word itself, or only notices at one beside it."""
+    if failure.error_class is not ErrorClass.SYNTAX:
+        return []
+    blamed = [at for at, term in enumerate(terms) if failure.word in ("", term.word)]
+    near = (terms[at + step] for step in (0, -1, 1) for at in blamed if 0 <= at + step < len(terms))
+    return list(dict.fromkeys(term.word for term in near if term.kind in (Kind.WORD, Kind.KEYWORD)))[:MAX_SUSPECTS]
 
 
 def culprits(terms: Sequence[Term], failure: Failure) -> list[Term]:
@@ -38,39 +55,33 @@ def tables_at_fault(terms: Sequence[Term], failure: Failure) -> tuple[str, ...]:
 
 
 def warning_of(shape: Shape) -> Lesson | None:
-    failure, tables = shape.failure, shape.inventory.tables
-    if failure is None or failure.error_class in UNINSTRUCTIVE:
+    failure = shape.failure
+    if failure is None or failure.error_class in _UNINSTRUCTIVE:
         return None
-    if failure.error_class is ErrorClass.UNKNOWN_TABLE and failure.word:
-        text = f"There is no table {code(failure.word)}, though queries keep asking for it."
-        return Lesson(LessonKind.WARNING, text, absent=failure.word)
-    absent = failure.word if failure.error_class is ErrorClass.UNKNOWN_COLUMN else ""
-    if absent:
-        tables = tuple(table for term in culprits(shape.terms, failure)[:1] for table in searched(term))
-        text = f"{lacks(tables, failure.word)}, though queries keep asking for it."
-    elif failure.error_class in _OF_THE_DIALECT:
-        text = f"This engine rejects {code(failure.word.upper())}: {failure.message}"
-        return Lesson(LessonKind.WARNING, text) if is_foreign_word(shape, failure) else None
-    elif failure.error_class is ErrorClass.TIMEOUT:
-        text = f"Queries on {listed(tables)} keep running out of time."
-    else:
-        text = f"Queries on {listed(tables)} keep failing with: {failure.message}"
-    return (
-        Lesson(LessonKind.WARNING, text, table_places(tables)[:20], names_of(tables), absent=absent) if tables else None
-    )
-
-
-def is_foreign_word(shape: Shape, failure: Failure) -> bool:
-    """Whether the engine stumbled on a word of another dialect, not on a slip such as a stray comma."""
-    if failure.error_class is ErrorClass.UNKNOWN_FUNCTION:
-        return bool(failure.word)
-    suspects = [term for term in shape.terms if term.word == failure.word]
-    return (
-        failure.word.isidentifier()
-        and failure.word not in GRAMMAR
-        and all(term.role is not Role.TABLE and not term.columns for term in suspects)
-    )
+    if word := foreign_word(shape.terms, failure):
+        text = f"Queries that use {code(word.upper())} keep failing with: {failure.message}"
+        return Lesson(LessonKind.WARNING, text, cause=word)
+    match failure.error_class:
+        case ErrorClass.UNKNOWN_TABLE if failure.word:
+            text = f"There is no table {code(failure.name)}, though queries keep asking for it."
+            return Lesson(LessonKind.WARNING, text, absent=failure.word)
+        case ErrorClass.UNKNOWN_COLUMN if failure.word:
+            uses = [term for term in culprits(shape.terms, failure) if term.role is Role.COLUMN]
+            tables = searched(uses[0]) if uses else []
+            return _on(tables, f"{lacks(tables, failure.word)}, though queries keep asking for it.", failure.word)
+        case ErrorClass.UNKNOWN_TYPE if failure.word:
+            text = f"This engine has no type {code(failure.word.upper())}, though queries keep asking for it."
+            return Lesson(LessonKind.WARNING, text)
+        case ErrorClass.SYNTAX if not failure.word.isidentifier():
+            return None
+    tables = list(shape.inventory.tables)
+    how = "running out of time." if failure.error_class is ErrorClass.TIMEOUT else f"failing with: {failure.message}"
+    return _on(tables, f"Queries on {listed(tables)} keep {how}")
 
 
 def lacks(tables: Sequence[Table], column: str) -> str:
     return f"{listed(tables)} {'has' if len(tables) == 1 else 'have'} no {code(column)}"
+
+
+def _on(tables: Sequence[Table], text: str, absent: str = "") -> Lesson | None:
+    return Lesson(LessonKind.WARNING, text, table_places(tables), names_of(tables), absent=absent) if tables else None

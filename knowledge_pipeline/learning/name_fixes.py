@@ -1,5 +1,6 @@
 """Fixes for a table or column that the engine could not find, or could not tell from another."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,11 +9,12 @@ from knowledge_pipeline.learning.mistakes import culprits, lacks, searched
 from knowledge_pipeline.learning.patterns import join_conditions, spell_join
 from knowledge_pipeline.learning.phrases import bare, qualified
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, code, listed, names_of, places, table_places
-from knowledge_pipeline.learning.spelling import coverage, resemblance
+from knowledge_pipeline.learning.spelling import coverage, resemblance, same_sort
 from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kind
 from knowledge_pipeline.warehouse.model import Table
 from knowledge_pipeline.warehouse.outline import Role, Term
 
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def missing_qualifier(change: Change) -> Lesson | None:
@@ -22,8 +24,7 @@ def missing_qualifier(change: Change) -> Lesson | None:
         uses = change.worked.named(Role.TABLE, old.word)
         if uses and all(use.text.casefold() != old.text.casefold() for use in uses):
             new, tables = uses[0], [use.table for use in uses[:1] if use.table]
-            how = "in quotes" if len(new.parts) == len(old.parts) and new.kind is not old.kind else "by its full name"
-            text = f"{code(old.word)} is only found {how}; {code(new.text)} worked."
+            text = f"{_why_not_found(old, new)}; {code(new.text)} worked."
             where = names_of(tables) if old.table else ()
             return Lesson(LessonKind.FIX, text, table_places(tables), where, new.parts[-1])
     return None
@@ -47,14 +48,19 @@ def unknown_column(change: Change) -> Lesson | None:
     tables = searched(olds[0]) if olds else []
     if not tables:
         return None
-    if kept := [term for term in change.worked.named(Role.COLUMN, change.failure.word) if term.columns]:
-        return _found_elsewhere(change, olds[0], kept[0], tables) if change.likeness >= RELATED_QUERY else None
+    found_before = [term for term in change.failed.named(Role.COLUMN, change.failure.word) if term not in olds]
+    found = [term for term in change.worked.named(Role.COLUMN, change.failure.word) if term.columns]
+    if len(found) > len(found_before):
+        return _found_elsewhere(change, olds[0], found[0], tables) if change.likeness >= RELATED_QUERY else None
     new = _successor(change, olds, Role.COLUMN)
     if new is None or len(new.columns) != 1:
         return None
     table, column = new.columns[0]
     if table.qualified_name in names_of(tables):
-        tables, text = [table], f"{lacks([table], change.failure.word)}; {code(column)} worked."
+        spelled = column if _PLAIN_NAME.fullmatch(column) else bare(new)
+        tables, text = [table], f"{lacks([table], change.failure.word)}; {code(spelled)} worked."
+    elif not _is_alike(olds[0], new):
+        return None
     else:
         text = f"{lacks(tables, change.failure.word)}; {code(qualified(new))} worked{_joined(change, table, tables)}."
     return Lesson(LessonKind.FIX, text, places([new]), names_of(tables), column, change.failure.word)
@@ -69,17 +75,21 @@ def ambiguous_column(change: Change) -> Lesson | None:
     tables = [table for table, _ in old.columns]
     if not set(names_of(tables)) <= set(change.worked.table_names):
         return None
-    text = f"{listed(tables)} each have a {code(bare(old))}; naming its table worked."
+    text = f"{code(bare(old))} is ambiguous between {listed(tables)}; naming its table worked."
     return Lesson(LessonKind.FIX, text, places([old]), names_of(tables))
 
 
-def _quoted_its_text(change: Change, olds: Sequence[Term]) -> bool:
-    def is_blamed(term: Term) -> bool:
-        return term in olds if change.failure.word else term.text == MASKED_NAME
+def _why_not_found(old: Term, new: Term) -> str:
+    old_path, new_path = (".".join(term.parts).casefold() for term in (old, new))
+    if new_path == old_path:
+        return f"{code(old.word)} is only found {'in' if new.kind is Kind.QUOTED else 'without'} quotes"
+    if new_path.endswith(f".{old_path}"):
+        return f"{code(old.word)} is only found by its full name"
+    return f"There is no {code(old_path)}"
 
-    return any(
-        len(old) == 1 and is_blamed(old[0]) and [t.text for t in new] == [MASKED_STRING] for old, new in change.hunks
-    )
+
+def _quoted_its_text(change: Change, olds: Sequence[Term]) -> bool:
+    return change.replaced(lambda term: term in olds if olds else term.text == MASKED_NAME, MASKED_STRING)
 
 
 def _found_elsewhere(change: Change, old: Term, new: Term, tables: Sequence[Table]) -> Lesson | None:
@@ -103,12 +113,21 @@ def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
     """The name that took the unknown one's place, if the rest of the query shows that it is the same query."""
     word = change.failure.word
     heirs = [heir for old in olds if (heir := _heir(change, old, role))]
-    if not heirs or any(term.word == word and term.role is role for term in change.after):
+    if not heirs or any(term.word == word and term.role is role and not term.columns for term in change.after):
         return None
     votes = Counter(heir.word for heir in heirs)
     heir = max(heirs, key=lambda heir: (resemblance(word, heir.parts[-1]), votes[heir.word]))
-    is_alike = coverage(heir.parts[-1], olds[0].parts[-1]) >= ALIKE_NAMES
-    return heir if change.likeness >= (RELATED_QUERY if is_alike else SAME_QUERY) else None
+    is_same_sort = role is Role.TABLE or same_sort(olds[0].parts[-1], heir.parts[-1])
+    if is_same_sort is False:
+        return None
+    if _is_alike(olds[0], heir):
+        return heir if change.likeness >= RELATED_QUERY else None
+    is_swap = any(went == [old] and came == [heir] for went, came in change.hunks for old in olds)
+    return heir if change.likeness >= SAME_QUERY and change.has_context and (is_swap or is_same_sort) else None
+
+
+def _is_alike(old: Term, new: Term) -> bool:
+    return coverage(new.parts[-1], old.parts[-1]) >= ALIKE_NAMES
 
 
 def _heir(change: Change, old: Term, role: Role) -> Term | None:
@@ -119,10 +138,12 @@ def _heir(change: Change, old: Term, role: Role) -> Term | None:
         return resemblance(old.parts[-1], term.table.name if role is Role.TABLE and term.table else bare(term))
 
     went, came = next(((peers(went), peers(came)) for went, came in change.hunks if old in went), ([], []))
-    known = {term.word for term in peers(change.before)}
-    closest = max((term for term in peers(change.after) if term.word not in known), key=closeness, default=None)
+    known = {(term.word, places([term])) for term in peers(change.before)}
+    guessed = {word for word, found in known if not found}
+    arrivals = [t for t in peers(change.after) if t.word not in guessed and (t.word, places([t])) not in known]
+    closest = max(arrivals, key=closeness, default=None)
     if closest and closeness(closest) >= ALIKE_NAMES:
         return closest
-    if len(went) == len(came) == 1 and came[0].word not in known:
+    if len(went) == len(came) == 1 and came[0] in arrivals:
         return came[0]
     return None

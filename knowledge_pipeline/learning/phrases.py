@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from knowledge_pipeline.warehouse.masking import Kind
-from knowledge_pipeline.warehouse.outline import Role, Term
+from knowledge_pipeline.warehouse.outline import Role, Term, ends_operand
 
 Phrase = list[Term]
 
-_CLAUSE_WORDS = {"select", "from", "join", "on", "where", "group by", "order by", "having", "qualify", "limit", ";"}
-_JOIN_WORDS = {"inner", "left", "right", "full", "cross", "outer", "natural"}
-_SET_WORDS = {"union", "intersect", "except"}
+_CLAUSE_WORDS = {
+    *("select", "from", "join", "on", "where", "group by", "order by", "having", "qualify", "limit", ";"),
+    *("inner", "left", "right", "full", "cross", "outer", "natural", "union", "intersect", "except"),
+}
 _TIGHT_AFTER = {"(", "[", "::", "."}
 _TIGHT_BEFORE = {")", "]", ",", "::", ".", "["}
 
@@ -27,11 +28,16 @@ def qualified(term: Term) -> str:
 
 def spell(terms: Sequence[Term], column: Callable[[Term], str] = bare) -> str:
     text = ""
+    tight = True
     for before, term in zip([None, *terms], terms, strict=False):
         is_call = term.syntax == "(" and before is not None and (before.role is Role.FUNCTION or _is_type(before, term))
-        tight = before is None or before.syntax in _TIGHT_AFTER or term.syntax in _TIGHT_BEFORE or is_call
-        text += ("" if tight else " ") + _spelling(term, column)
+        text += ("" if tight or is_call or term.syntax in _TIGHT_BEFORE else " ") + _spelling(term, column)
+        tight = term.syntax in _TIGHT_AFTER or (term.syntax == "-" and not (before and ends_operand(before)))
     return text
+
+
+def operations(phrase: Phrase) -> set[str]:
+    return {term.word for term in phrase if term.role in (Role.FUNCTION, Role.SYNTAX)}
 
 
 def without_aliases(terms: Sequence[Term], needed: Callable[[Term], bool] = lambda _: False) -> Phrase:
@@ -52,7 +58,7 @@ def defines_alias(before: Sequence[Term], term: Term) -> bool:
     return before[-1].role is not Role.SYNTAX or before[-1].syntax in ("as", ")", "end")
 
 
-def phrases(terms: Sequence[Term]) -> list[Phrase]:
+def phrases(terms: Sequence[Term], *, split_or: bool = False) -> list[Phrase]:
     """The items of each list, and the conditions that AND joins. A subquery ends the phrase that holds it."""
     found: list[Phrase] = [[]]
     brackets = 0
@@ -60,7 +66,8 @@ def phrases(terms: Sequence[Term]) -> list[Phrase]:
     for term in without_aliases(terms):
         word = term.syntax
         brackets += (word in ("(", "case")) - (word in (")", "end"))
-        splits = brackets == 0 and (word == "," or (word == "and" and not between) or _starts_clause(term))
+        joins = word == "," or (word == "and" and not between) or (word == "or" and split_or)
+        splits = brackets == 0 and (joins or _starts_clause(term))
         between = word == "between" or (between and word != "and")
         if splits or brackets < 0 or word == "select":
             if word == "select" and brackets > 0:
@@ -73,7 +80,7 @@ def phrases(terms: Sequence[Term]) -> list[Phrase]:
 
 
 def _starts_clause(term: Term) -> bool:
-    return term.role is Role.SYNTAX and any(term.syntax in words for words in (_CLAUSE_WORDS, _JOIN_WORDS, _SET_WORDS))
+    return term.role is Role.SYNTAX and term.syntax in _CLAUSE_WORDS
 
 
 def _is_type(before: Term, bracket: Term) -> bool:

@@ -39,6 +39,7 @@ class Lesson:
     tables: tuple[str, ...] = ()  # where its error arises, or its habit holds. Empty: anywhere
     replacement: str = ""  # the name that worked
     absent: str = ""  # the name that it says `tables`, or the warehouse, does not have
+    cause: str = ""  # the word to blame for its error, where engines may name another
 
 
 @dataclass(frozen=True)

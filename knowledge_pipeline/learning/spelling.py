@@ -7,7 +7,7 @@ from rapidfuzz.distance import OSA, Prefix
 
 KEYS = frozenset({"id", "key", "code", "number", "no", "num", "pk"})
 LABELS = frozenset({"name", "title", "label"})
-TIMES = frozenset({"date", "time", "timestamp", "ts", "dt", "at", "day", "month", "year", "created", "datetime"})
+TIMES = frozenset({"date", "time", "timestamp", "ts", "dt", "at", "on", "day", "month", "year", "created", "datetime"})
 _KIN = (
     KEYS,
     LABELS,
@@ -40,6 +40,12 @@ def is_slip(name: str, other: str) -> bool:
     """Whether one is the other respelled, or with one wrong letter."""
     typo = min(len(name), len(other)) >= 4 and OSA.distance(name, other, processor=str.casefold) == 1
     return is_respelling(name, other) or (typo and not name[-1].isdigit() and not other[-1].isdigit())
+
+
+def same_sort(name: str, other: str) -> bool | None:
+    """By their last words: true of `order_date` and `created_at`, false of it and `order_id`, None if unknown."""
+    own, others = ({kin for kin in _KIN if words(each)[-1] in kin} for each in (name, other))
+    return not own.isdisjoint(others) if own and others else None
 
 
 def coverage(name: str, other: str) -> float:

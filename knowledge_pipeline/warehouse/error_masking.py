@@ -18,7 +18,7 @@ _PROSE = """
     divide division do does double due each encountered end entry enum error evaluate exceeded exist expected explicit
     expression expressions extraneous failed field find float for format found from function functions given group
     grouping has have having identifier identifiers if in incompatible incomplete input int int32 int64 integer
-    interval invalid is its join json jsonb left limit list literal malformed many match matched matches maximum
+    integer_literal string_literal interval invalid is its join json jsonb left limit list literal malformed many match matched matches maximum
     memory mismatch mismatched missing misuse mix more must name named near nested no nor not null number numeric
     object of on once one only operation operations operator or order out overflow parameter parameters parser
     permission position precision query quotes range read real reference referenced registered relation required
@@ -30,8 +30,11 @@ _PROSE = """
 """
 _VOCABULARY = frozenset(_PROSE.split())
 _WRAPPER = re.compile(r".*?\bline \d+:\d+: |.*?USER_ERROR: (?!.*line \d)")
-_NOISE = re.compile(r"\. Expecting: .*|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<")
+_NOISE = re.compile(
+    r"\. (?:Expecting:|Expected:|You might need) .*|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<"
+)
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
+_SIGNATURE = re.compile(r"\w+\([A-Z_, ]+\)")
 _ENGINE_CODE = re.compile(r"^(?:ASX|HYR)\d{4}(?=:)")
 _PIECE = re.compile(r"""\w+|[^\w .,:()'"<>=!*+/%|?-]""")
 _GAPS = re.compile(r"""\?(?:[^\w'"()]*\?)+""")
@@ -44,7 +47,8 @@ def mask_error(line: str, statement: Statement) -> str:
 
     def quoted(match: re.Match[str]) -> str:
         words = set(re.findall(r"\w+", match[2].casefold()))
-        return match[0] if words and words <= names else f"{match[1]}?{match[1]}"
+        is_signature = _SIGNATURE.fullmatch(match[2]) and words <= names | _VOCABULARY  # its words are judged below
+        return match[0] if is_signature or (words and words <= names) else f"{match[1]}?{match[1]}"
 
     def piece(match: re.Match[str]) -> str:
         word = match[0].casefold()

@@ -16,6 +16,8 @@ class ErrorClass(StrEnum):
     UNKNOWN_TABLE = "unknown_table"
     UNKNOWN_COLUMN = "unknown_column"
     UNKNOWN_FUNCTION = "unknown_function"
+    UNKNOWN_TYPE = "unknown_type"
+    UNKNOWN_ALIAS = "unknown_alias"
     AMBIGUOUS_COLUMN = "ambiguous_column"
     MISSING_QUALIFIER = "missing_qualifier"
     TYPE_MISMATCH = "type_mismatch"
@@ -61,6 +63,9 @@ _MESSAGES = (
     (ErrorClass.UNKNOWN_COLUMN, r"Column '([^']+)' cannot be resolved"),
     (ErrorClass.UNKNOWN_COLUMN, r"Unknown column '([^']+)'"),
     (ErrorClass.UNKNOWN_COLUMN, r"undefined identifier:? \"?([\w$]+)"),
+    (ErrorClass.UNKNOWN_ALIAS, r"FROM-clause entry for table|Referenced table \S+ not found"),
+    (ErrorClass.UNKNOWN_TYPE, r"\btype (?:with name )?\"?(\w+)\"? does not exist"),
+    (ErrorClass.UNKNOWN_TYPE, r"Unknown type: (\w+)"),
     (ErrorClass.AMBIGUOUS_COLUMN, r"ambiguous column name: (.+)"),
     (ErrorClass.AMBIGUOUS_COLUMN, r"column (?:reference )?[\"']([^\"']+)[\"'] is ambiguous"),
     (ErrorClass.AMBIGUOUS_COLUMN, r"Ambiguous reference to column name \"([^\"]+)\""),
@@ -80,19 +85,20 @@ _MESSAGES = (
     (ErrorClass.BAD_VALUE, r"cannot be cast|Cannot cast|is not a valid|Invalid format|(?:division|divide) by zero"),
     (ErrorClass.GROUPING, r"column \"?([^\"]+?)\"? must appear in the GROUP BY"),
     (ErrorClass.GROUPING, r"'(?:([\w.]+)|.*)' must be an aggregate expression"),
-    (
-        ErrorClass.GROUPING,
-        r"misuse of (?:aliased )?aggregate|aggregate functions are not allowed|cannot contain aggregat",
-    ),
+    (ErrorClass.GROUPING, r"misuse of (?:aliased )?aggregate|aggregate functions are not allowed|contain aggregat"),
     (ErrorClass.SYNTAX, r"near \"([^\"]+)\": syntax error"),
     (ErrorClass.SYNTAX, r"syntax error at or near \"([^\"]+)\""),
     (ErrorClass.SYNTAX, r"(?:mismatched|extraneous) input '([^']+)'"),
     (ErrorClass.SYNTAX, r"unrecognized token: \"(:)"),
-    (ErrorClass.SYNTAX, r"syntax[ _]error|Parser Error|incomplete input|unrecognized token|identifiers must not"),
+    (
+        ErrorClass.SYNTAX,
+        r"syntax[ _]error|Parser Error|incomplete input|unrecognized token|identifiers (?:must|are) not",
+    ),
     (ErrorClass.PERMISSION, r"permission denied|Access Denied|not authorized"),
     (ErrorClass.TIMEOUT, r"statement timeout|timed out|exceeded (?:the )?maximum (?:execution )?time"),
     (ErrorClass.REFUSED, r"read-?only"),
     (ErrorClass.UNAVAILABLE, r"database is locked|terminating connection|connection (?:refused|reset)|user request"),
+    (ErrorClass.UNAVAILABLE, r"No nodes available|server is still initializing"),
 )
 _PATTERNS = tuple((error_class, re.compile(pattern, re.IGNORECASE)) for error_class, pattern in _MESSAGES)
 _OWN_CLASSES = {

@@ -109,12 +109,8 @@ def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
     everything = Scope(tables=[term.table for term in terms if term.table])
     for before, term, after in neighbours:
         if term.role is Role.COLUMN or (term.role is Role.SYNTAX and _may_be_column(before, term, after)):
-            _resolve(term, aliases, everything)
+            _resolve(term, aliases, everything, _stands_alone(before, term, after))
     return terms
-
-
-def render(terms: Sequence[Term]) -> str:
-    return "".join(f" {term.text}" if term.spaced else term.text for term in terms).lstrip()
 
 
 def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
@@ -153,7 +149,7 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
         level.clause, level.is_query, level.has_select, level.wants_table = word, True, True, False
     elif word == "from" and before.syntax == "(":
         level.scope, level.clause, level.is_query, level.wants_table = Scope(level.outer), word, True, True
-    elif (word in ("from", "join", "describe") and level.is_query and before.syntax != "distinct") or (word == "," and level.is_query and level.clause in ("from", "on", "using")):
+    elif level.is_query and _leads_to_table(level, before, word):
         level.clause, level.wants_table = "from", True
     elif word in _SET_OPERATORS and before.role is not Role.STAR:
         level.scope, level.clause, level.has_select = Scope(level.outer), "", False
@@ -165,6 +161,12 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
     else:
         return False
     return True
+
+
+def _leads_to_table(level: _Level, before: Term, word: str) -> bool:
+    if word == ",":
+        return level.clause in ("from", "on", "using")
+    return word in ("from", "join", "describe") and before.syntax != "distinct"
 
 
 def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[str], inventory: Inventory) -> None:
@@ -195,7 +197,7 @@ def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[s
         term.role = Role.VALUE if term.parts == ("?",) else Role.COLUMN
 
 
-def _ends_operand(term: Term) -> bool:
+def ends_operand(term: Term) -> bool:
     return term.role not in (Role.SYNTAX, Role.STAR) or term.syntax in _OPERAND_ENDS
 
 
@@ -205,7 +207,7 @@ def _is_alias(level: _Level, before: Term, term: Term, after: Term) -> bool:
     if before.syntax == "as":
         return True
     ends_item = level.clause == "from" or after.syntax in (",", "from", ")", ";")
-    return term.kind is not Kind.KEYWORD and _ends_operand(before) and ends_item
+    return term.kind is not Kind.KEYWORD and ends_operand(before) and ends_item
 
 
 def _take_source(level: _Level, term: Term, ctes: set[str], inventory: Inventory) -> None:
@@ -227,10 +229,17 @@ def _may_be_column(before: Term, term: Term, after: Term) -> bool:
     """A keyword such as `date` or `desc` is a column where an operand belongs."""
     if term.kind is not Kind.KEYWORD or term.syntax in GRAMMAR or term.clause == "from":
         return False
-    return not _ends_operand(before) and before.syntax not in ("as", "::") and after.role is Role.SYNTAX
+    return not ends_operand(before) and before.syntax not in ("as", "::") and after.role is Role.SYNTAX
 
 
-def _resolve(term: Term, aliases: set[str], everything: Scope) -> None:
+def _stands_alone(before: Term, term: Term, after: Term) -> bool:
+    """Whether it is a whole operand, and so a column even if the catalog has none of that name."""
+    opens = before.syntax in GRAMMAR - {"is"} or (before.kind is Kind.SYMBOL and before.role is Role.SYNTAX)
+    closes = after.syntax in (*GRAMMAR, "asc", "desc") or (after.kind is Kind.SYMBOL and after.syntax not in "([")
+    return opens and closes and term.word not in _OPERAND_ENDS and not term.word.startswith(("current_", "localtime"))
+
+
+def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: bool) -> None:
     parts = [part.casefold() for part in term.parts]
     for at in range(len(parts) - 1):
         is_source, table = _source(term.scope, parts[at])
@@ -248,5 +257,5 @@ def _resolve(term: Term, aliases: set[str], everything: Scope) -> None:
             return
     elif not term.columns and (None in term.scope.sources.values() or not term.scope.sources):
         term.columns = everything.columns.get(name, ())  # passed up by a subquery's star
-    if term.columns:
+    if term.columns or stands_alone:
         term.role = Role.COLUMN

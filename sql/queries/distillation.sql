@@ -38,20 +38,23 @@ FROM memory_records WHERE source = :source AND is_live(status)
 -- How many live notes lead to no logged statement. Those that a person approved may outlast theirs.
 SELECT count(*) FROM memory_records r
 WHERE source = :source AND is_live(status) AND NOT reviewed
-  AND NOT EXISTS (SELECT FROM shape_lessons WHERE lesson_id = CAST(r.source_key AS bigint))
-  AND NOT EXISTS (SELECT FROM query_repairs WHERE lesson_id = CAST(r.source_key AS bigint))
+  AND NOT EXISTS (
+      SELECT FROM query_lessons l
+      WHERE claim = CAST(r.source_key AS bigint)
+        AND (shapes > 0 OR EXISTS (SELECT FROM query_repairs WHERE lesson_id = l.id))
+  )
 
 -- name: shape_evidence
 -- The most run statements that show a pattern or a warning.
 SELECT first_event AS event_id, sql, error, NULL AS then_sql, runs, cardinality(sessions) AS sessions, last_at
 FROM shape_lessons JOIN query_shapes ON id = shape_id
-WHERE lesson_id = :lesson ORDER BY runs DESC, id LIMIT :limit
+WHERE lesson_id IN (SELECT id FROM query_lessons WHERE claim = :claim) ORDER BY runs DESC, id LIMIT :limit
 
 -- name: repair_evidence
 -- The most frequent pairs of statements that show a fix.
 SELECT min(failed.id) AS event_id, failed.sql, failed.error, ran.sql AS then_sql, count(*) AS runs,
        count(DISTINCT r.session_id) AS sessions, max(ran.at) AS last_at
-FROM (SELECT * FROM query_repairs WHERE lesson_id = :lesson LIMIT 10000) AS r
+FROM (SELECT r.* FROM query_repairs r JOIN query_lessons l ON l.id = lesson_id WHERE claim = :claim LIMIT 10000) AS r
 JOIN query_events failed ON failed.id = r.failure_id JOIN query_events ran ON ran.id = r.success_id
 GROUP BY failed.sql, failed.error, ran.sql ORDER BY runs DESC, event_id LIMIT :limit
 
@@ -59,8 +62,8 @@ GROUP BY failed.sql, failed.error, ran.sql ORDER BY runs DESC, event_id LIMIT :l
 -- The deliverable notes about an error, fixes first. A note that a person edited stands in for the one it replaced.
 WITH RECURSIVE versions AS (
     SELECT r.id, r.superseded_by, l.id AS lesson_id, l.tables, l.replacement
-    FROM query_lessons l JOIN memory_records r ON r.source = :source AND r.source_key = CAST(l.id AS text)
-    WHERE l.connection = :connection AND l.sign = :sign AND l.sign <> ''
+    FROM query_lessons l JOIN memory_records r ON r.source = :source AND r.source_key = CAST(l.claim AS text)
+    WHERE l.connection = :connection AND l.sign = ANY (:signs) AND l.sign <> ''
       AND (l.persona IS NULL OR l.persona = :persona OR :persona = 'admin')
     UNION
     SELECT r.id, r.superseded_by, lesson_id, tables, '' FROM versions JOIN memory_records r ON r.id = versions.superseded_by

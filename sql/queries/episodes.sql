@@ -89,8 +89,10 @@ WHERE l.id = added.lesson_id
 
 -- name: add_lessons
 -- Store lessons, given as JSON, each with the number of new shapes that show it.
-INSERT INTO query_lessons AS l (id, connection, persona, sign, kind, text, about, tables, replacement, absent, shapes)
-SELECT id, connection, persona, sign, kind, text, about, tables, replacement, absent, shapes
+INSERT INTO query_lessons AS l (
+    id, claim, connection, persona, sign, kind, text, about, tables, replacement, absent, shapes
+)
+SELECT id, claim, connection, persona, sign, kind, text, about, tables, replacement, absent, shapes
 FROM json_populate_recordset(CAST(NULL AS query_lessons), CAST(:lessons AS json))
 ON CONFLICT (id) DO UPDATE SET shapes = l.shapes + excluded.shapes WHERE excluded.shapes > 0
 

@@ -58,9 +58,10 @@ COMMENT ON COLUMN query_shapes.sql IS 'Without its literals and comments.';
 COMMENT ON COLUMN query_shapes.error_class IS 'Empty if the statement ran.';
 COMMENT ON COLUMN query_shapes.sessions IS 'Up to 50 of the sessions that ran it.';
 
--- What statements show, whether or not it recurs enough to be a note. A distilled note's source_key is the id.
+-- What statements show, whether or not it recurs enough to be a note.
 CREATE TABLE query_lessons (
     id bigint PRIMARY KEY,
+    claim bigint NOT NULL,  -- the source_key of its note
     connection text NOT NULL,
     persona text,
     sign text NOT NULL,  -- of the error that a fix or a warning is about
@@ -73,6 +74,7 @@ CREATE TABLE query_lessons (
     shapes bigint NOT NULL DEFAULT 0,
     sessions bigint[] NOT NULL DEFAULT '{}'
 ) WITH (fillfactor = 70);
+CREATE INDEX query_lessons_claim ON query_lessons (claim);
 CREATE INDEX query_lessons_sign ON query_lessons (connection, sign) WHERE sign <> '';
 
 CREATE TABLE shape_lessons (
