@@ -52,7 +52,7 @@ def review_decisions(knowledge: KnowledgeResource) -> dg.ObserveResult:
         ),
     ],
 )
-def datahub_proposals(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.MaterializeResult[None]:
+def datahub_proposals(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
     """The catalog changes that approved insights ask for: descriptions, tags, terms, links and deprecation.
 
     This asset only proposes. Nothing is written to DataHub until an admin applies it.
