@@ -3,6 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
@@ -79,11 +80,12 @@ def every_note_has_evidence(knowledge: KnowledgeResource) -> dg.AssetCheckResult
     return dg.AssetCheckResult(passed=not orphans, metadata={"without_evidence": orphans})
 
 
+# Without note_embeddings, which can take minutes and has a sensor of its own.
 learning_job = dg.define_asset_job(
     "learn",
-    selection=dg.AssetSelection.assets(query_events.key) | dg.AssetSelection.groups("learning", "search"),
+    selection=dg.AssetSelection.assets(query_events.key, "term_statistics") | dg.AssetSelection.groups("learning"),
     description="Read the new query events, distil them into notes, and make those searchable.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 

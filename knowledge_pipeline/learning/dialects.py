@@ -46,7 +46,7 @@ _PURPOSES = {
 
 
 def foreign_word(terms: Sequence[Term], failure: Failure) -> str:
-    """The function or construct of another dialect that the engine stumbled on. Empty for a slip, like a stray comma."""
+    """The function or construct of another dialect that the engine stumbled on. Empty for a mere slip."""
     if failure.error_class is ErrorClass.UNKNOWN_FUNCTION:
         return failure.word
     if failure.error_class is ErrorClass.UNKNOWN_COLUMN and failure.word in _UNITS:  # DATEADD(day, …)

@@ -21,6 +21,7 @@ from knowledge_pipeline.warehouse.model import Inventory, Table
 
 QUERIES = named_queries("distillation")
 HABIT_SHARE = 0.5
+RIVAL_SHARE = 0.25
 _KINDS = {LessonKind.FIX: Kind.FIX, LessonKind.WARNING: Kind.WARNING}
 
 
@@ -96,7 +97,7 @@ def _choose(candidates: Sequence[_Candidate], min_sessions: int) -> list[_Candid
 
 
 def _best_fixes(fixes: Iterable[_Candidate], min_sessions: int) -> list[_Candidate]:
-    """For each error, the fix that most sessions found, and any other name that recurs."""
+    """For each error, the fix that most sessions found, and any other name that many did."""
     rivals = defaultdict(list)
     for fix in fixes:
         finding, lesson = fix.finding, fix.lesson
@@ -105,7 +106,11 @@ def _best_fixes(fixes: Iterable[_Candidate], min_sessions: int) -> list[_Candida
     chosen = []
     for group in rivals.values():
         best, *others = sorted(group, key=lambda fix: (not fix.subjects_exist, -fix.support, len(fix.lesson.text)))
-        names = {fix.lesson.replacement: fix for fix in reversed(others) if fix.support >= min_sessions}
+        names = {
+            fix.lesson.replacement: fix
+            for fix in reversed(others)
+            if fix.support >= max(min_sessions, best.support * RIVAL_SHARE)
+        }
         chosen += {**names, best.lesson.replacement: best}.values()
     return chosen
 

@@ -81,7 +81,7 @@ def unread(db: Connection) -> int:
 
 
 def may_hold_a_fix(db: Connection) -> bool:
-    return bool(db.scalar(QUERIES["may_hold_a_fix"], _PAIRING))
+    return bool(db.scalar(QUERIES["may_hold_a_fix"], {**_PAIRING, "backlog": BATCH}))
 
 
 def totals(db: Connection) -> Totals:

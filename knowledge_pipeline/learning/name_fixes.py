@@ -9,11 +9,13 @@ from knowledge_pipeline.learning.mistakes import culprits, lacks, searched
 from knowledge_pipeline.learning.patterns import join_conditions, spell_join
 from knowledge_pipeline.learning.phrases import bare, qualified
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, code, listed, names_of, places, table_places
-from knowledge_pipeline.learning.spelling import coverage, resemblance, same_sort
+from knowledge_pipeline.learning.spelling import KEYS, coverage, resemblance, same_sort
 from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kind
 from knowledge_pipeline.warehouse.model import Table
 from knowledge_pipeline.warehouse.outline import Role, Term
 
+_SYSTEM_TABLE = re.compile(r"(.*\.)?(information_schema\.|pg_|sqlite_|sys\.|duckdb_)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(my|your)?_?table_?(name)?")
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
@@ -34,7 +36,11 @@ def unknown_table(change: Change) -> Lesson | None:
     word = change.failure.word
     if change.worked.named(Role.TABLE, word):
         return missing_qualifier(change)
-    new = _successor(change, change.failed.named(Role.TABLE, word), Role.TABLE)
+    olds = change.failed.named(Role.TABLE, word)
+    if any(map(_is_system_table, olds)):
+        new = next((term for term in change.after if _is_system_table(term)), None)
+        return new and Lesson(LessonKind.FIX, f"This engine has no {code(olds[0].text)}; {code(new.text)} worked.")
+    new = None if _PLACEHOLDER.fullmatch(word) else _successor(change, olds, Role.TABLE)
     if new is None or new.table is None:
         return None
     text = f"There is no table {code(word)}; {code(new.table.name)} worked."
@@ -59,7 +65,7 @@ def unknown_column(change: Change) -> Lesson | None:
     if table.qualified_name in names_of(tables):
         spelled = column if _PLAIN_NAME.fullmatch(column) else bare(new)
         tables, text = [table], f"{lacks([table], change.failure.word)}; {code(spelled)} worked."
-    elif not _is_alike(olds[0], new):
+    elif not _is_alike(olds[0], new) or olds[0].word in KEYS:
         return None
     else:
         text = f"{lacks(tables, change.failure.word)}; {code(qualified(new))} worked{_joined(change, table, tables)}."
@@ -77,6 +83,10 @@ def ambiguous_column(change: Change) -> Lesson | None:
         return None
     text = f"{code(bare(old))} is ambiguous between {listed(tables)}; naming its table worked."
     return Lesson(LessonKind.FIX, text, places([old]), names_of(tables))
+
+
+def _is_system_table(term: Term) -> bool:
+    return term.role is Role.TABLE and not term.table and bool(_SYSTEM_TABLE.match(term.text))
 
 
 def _why_not_found(old: Term, new: Term) -> str:
@@ -122,6 +132,8 @@ def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
         return None
     if _is_alike(olds[0], heir):
         return heir if change.likeness >= RELATED_QUERY else None
+    if role is Role.COLUMN and change.failed.table_names != change.worked.table_names:
+        return None
     is_swap = any(went == [old] and came == [heir] for went, came in change.hunks for old in olds)
     return heir if change.likeness >= SAME_QUERY and change.has_context and (is_swap or is_same_sort) else None
 

@@ -16,7 +16,7 @@ _COMPARISONS = {"=", "<", ">", "<=", ">=", "<>", "!=", "in", "like", "ilike", "b
 
 
 def patterns_of(shape: Shape) -> list[Lesson]:
-    if not shape.inventory.tables:
+    if not places(shape.terms):  # a look at some rows, or a count of them
         return []
     readings = [Lesson(LessonKind.READING, name, tables=(name,)) for name in shape.table_names]
     return list(dict.fromkeys([*readings, *_joins(shape), *_filters(shape), *_query(shape)]))
@@ -86,8 +86,8 @@ def _query(shape: Shape) -> Iterator[Lesson]:
     terms = shape.terms
     steps = {term.syntax for term in terms if term.role is Role.SYNTAX} & (_STEPS | _ARITHMETIC)
     about = places(terms)
-    if len(steps) + any(term.role is Role.FUNCTION for term in terms) < 2 or not about:
-        return
+    if len(steps) + any(term.role is Role.FUNCTION for term in terms) < 2 or (steps == {"where"} and len(about) < 2):
+        return  # a plain look-up, or no more than its filter says
     sources = [term.word for term in terms if term.role is Role.TABLE]
     is_flat = len(sources) == len(set(sources)) and all(None not in term.scope.sources.values() for term in terms)
     uses = Counter(term.word for term in terms if term.role is Role.ALIAS)

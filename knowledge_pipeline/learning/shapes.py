@@ -95,5 +95,6 @@ def code(text: str) -> str:
     return f"`` {text} ``" if "`" in text else f"`{text}`"
 
 
-def listed(tables: Iterable[Table], conjunction: str = "and") -> str:
-    return f" {conjunction} ".join(code(name) for name in sorted({table.name for table in tables}))
+def listed(tables: Iterable[Table]) -> str:
+    names = [code(name) for name in sorted({table.name for table in tables})]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

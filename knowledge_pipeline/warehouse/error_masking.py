@@ -18,20 +18,21 @@ _PROSE = """
     divide division do does double due each encountered end entry enum error evaluate exceeded exist expected explicit
     expression expressions extraneous failed field find float for format found from function functions given group
     grouping has have having identifier identifiers if in incompatible incomplete input int int32 int64 integer
-    integer_literal string_literal interval invalid is its join json jsonb left limit list literal malformed many match matched matches maximum
-    memory mismatch mismatched missing misuse mix more must name named near nested no nor not null number numeric
-    object of on once one only operation operations operator or order out overflow parameter parameters parser
-    permission position precision query quotes range read real reference referenced registered relation required
-    resolve resolved result results returned right row rows same scalar schema seconds select selects session set side
-    signature smallint specified start statement string struct subquery such support supported surround syntax table
-    tables term text than the time timed timeout timestamp to token too transaction type types undefined unexpected
-    union unique unknown unrecognized unsupported used using uuid valid value values varchar varying view was when
-    where which window with without write wrong zero zone
+    integer_literal interval invalid is its join json jsonb left limit list literal malformed many match matched
+    matches maximum memory mismatch mismatched missing misuse mix more must name named near nested no nor not null
+    number numeric object of on once one only operation operations operator or order out overflow parameter parameters
+    parser permission position precision query quotes range read real reference referenced registered relation
+    required resolve resolved result results returned right row rows same scalar schema seconds select selects session
+    set side signature smallint specified start statement string string_literal struct subquery such support supported
+    surround syntax table tables term text than the time timed timeout timestamp to token too transaction type types
+    undefined unexpected union unique unknown unrecognized unsupported used using uuid valid value values varchar
+    varying view was when where which window with without write wrong zero zone
 """
 _VOCABULARY = frozenset(_PROSE.split())
 _WRAPPER = re.compile(r".*?\bline \d+:\d+: |.*?USER_ERROR: (?!.*line \d)")
 _NOISE = re.compile(
-    r"\. (?:Expecting:|Expected:|You might need) .*|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<"
+    r"\. (?:Expecting:|Expected:|You might need) .*"
+    r"|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<"
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
 _SIGNATURE = re.compile(r"\w+\([A-Z_, ]+\)")

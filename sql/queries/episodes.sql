@@ -14,8 +14,8 @@ ON CONFLICT (import_key) WHERE import_key IS NOT NULL DO NOTHING
 SELECT count(*) FROM unread_events
 
 -- name: may_hold_a_fix
--- Whether an unread event ran shortly after a failure, or failed shortly before a success.
-SELECT EXISTS (
+-- Whether an unread event ran shortly after a failure, or failed shortly before a success. A backlog may too.
+SELECT EXISTS (SELECT FROM unread_events OFFSET :backlog) OR EXISTS (
     SELECT FROM unread_events JOIN query_events e ON e.id = event_id
     WHERE EXISTS (
         SELECT FROM query_events other
