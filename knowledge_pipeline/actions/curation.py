@@ -4,12 +4,12 @@ from typing import Annotated, Literal, assert_never
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from knowledge_pipeline.actions import decisions, review
+from knowledge_pipeline.actions import changesets, decisions, review
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.notes import MAX_TEXT
+from knowledge_pipeline.memory.notes import MAX_TEXT, storable
 
 MAX_ID = 2**63 - 1
 MAX_OFFSET = 10**9
@@ -42,7 +42,7 @@ _ARGUMENTS: dict[Action, tuple[str, ...]] = {
     "reject": ("insight_ids", "subject"),
     "synthesize": ("subject", "insight_ids", "offset"),
     "apply": ("subject", "insight_ids", "changeset_id"),
-    "rollback": ("changeset_id",),
+    "rollback": ("changeset_id", "insight_ids"),
     "list_changesets": ("subject", "offset"),
     "review_stale": ("subject", "offset"),
     "confirm": ("insight_ids", "subject"),
@@ -58,7 +58,7 @@ class CurationRequest(BaseModel):
         "changeset. confirm: a stale note still holds for its column's new type."
     )
     subject: str | None = Field(None, description="Only this table (with its columns), column or other subject.")
-    insight_ids: list[GivenId] = Field([], max_length=decisions.MAX_IDS, description="Ids of notes of any kind.")
+    insight_ids: list[GivenId] = Field([], max_length=decisions.MAX_IDS, description="Of any kind of note.")
     replaces: GivenId | None = Field(None, description="With approve of one id: the note that it supersedes.")
     changeset_id: GivenId | None = Field(None, description="To roll back or, with apply, to finish.")
     review_notes: str | None = Field(None, max_length=MAX_TEXT, description="Why; kept in the history.")
@@ -68,7 +68,7 @@ class CurationRequest(BaseModel):
 def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
     caller.require_admin("review and apply knowledge")
     _refuse_unused_arguments(request)
-    ids, subject, notes = request.insight_ids, request.subject, request.review_notes
+    ids, subject, notes = request.insight_ids, request.subject and storable(request.subject), request.review_notes
     match request.action:
         case "bulk_review":
             return review.bulk_review(runtime, caller, subject, request.offset)
@@ -82,19 +82,16 @@ def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
             return decisions.reject(runtime, caller, ids, notes)
         case "confirm":
             return decisions.confirm(runtime, caller, ids, notes)
-    from knowledge_pipeline.actions import changesets
-
-    match request.action:
         case "synthesize":
-            return changesets.synthesize(runtime, caller, ids, subject)
+            return changesets.synthesize(runtime, caller, ids, subject, request.offset)
         case "apply":
             return changesets.apply(runtime, caller, ids, subject, request.changeset_id, notes)
         case "rollback":
             if request.changeset_id is None:
                 raise KnowledgeError(ErrorKind.INVALID, "Give the `changeset_id`. `list_changesets` shows them.")
-            return changesets.rollback(runtime, caller, request.changeset_id, notes)
+            return changesets.rollback(runtime, caller, request.changeset_id, notes, ids)
         case "list_changesets":
-            return changesets.list_changesets(runtime, caller)
+            return changesets.list_changesets(runtime, caller, subject, request.offset)
         case _:
             assert_never(request.action)
 

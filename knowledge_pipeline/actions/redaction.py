@@ -1,11 +1,9 @@
-"""Remove a secret for good: the one exception to "nothing is deleted"."""
+"""Remove a secret for good: the one exception to "nothing is deleted". The server's role may not do it."""
 
 from collections.abc import Collection
-from contextlib import closing
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline import proposals
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -14,8 +12,8 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import visible_note
+from knowledge_pipeline.proposals import drafting
 from knowledge_pipeline.recall import index
-from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("redaction")
@@ -32,31 +30,25 @@ class Redacted(View):
         return " ".join([f"Redacted {noun} {', '.join(map(str, self.ids))}.", *self.warnings])
 
 
-def redaction_scope(runtime: Runtime, caller: Caller, note_id: int) -> list[NoteView]:
+def redaction_scope(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int] = ()) -> list[NoteView]:
     """What `redact` would blank: the note, its earlier and later versions, and others with the same text."""
-    caller.require_admin("redact a note")
     with runtime.store.transaction() as db:
-        return [NoteView.of(note) for note in _family(db, visible_note(db, caller, note_id))]
+        return [NoteView.of(note) for note in _scope(db, caller, note_id, keep)]
 
 
 def redact(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int] = ()) -> Redacted:
-    """Blank all of the scope but `keep`, and leave a tombstone for each note."""
-    caller.require_admin("redact a note")
+    """Leave a tombstone for each note of the scope."""
     stamp = Stamp(caller.user, runtime.now())
-    # The server's own role may neither rewrite a note nor delete its terms.
-    with closing(Store(runtime.settings)) as store, store.transaction() as db:
-        family = _family(db, visible_note(db, caller, note_id))
-        if strangers := set(keep) - {note.id for note in family if note.id != note_id}:
-            message = f"Note {min(strangers)} is not another version of note {note_id}, so it cannot be kept."
-            raise KnowledgeError(ErrorKind.INVALID, f"{message} Nothing was changed.")
-        notes = [note for note in family if note.id not in keep]
+    with runtime.store.transaction() as db:
+        notes = _scope(db, caller, note_id, keep)
         ids = [note.id for note in notes]
-        written = sorted({urn for found in ids for urn in proposals.erase(db, found)})
+        written = sorted(drafting.erase(db, ids))
         lifecycle.move(db, ids, Change.FORGOTTEN, stamp, strict=False)
         index.erase(db, ids)
         db.execute(QUERIES["blank"], {"ids": ids, "tombstone": TOMBSTONE})
         lifecycle.record(db, ids, Change.REDACTED, stamp)
         db.execute(QUERIES["resample"])
+    index.index_missing(runtime.store, recount=True)  # the statistics hold a hash of each word that two notes share
     warnings = [
         f"It was derived by {source}, which makes it again until the text is gone from where that reads."
         for source in sorted({note.source for note in notes if note.source})
@@ -66,6 +58,15 @@ def redact(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int]
             f"Its text was written to DataHub. Remove it there, and from the version history, on: {', '.join(written)}."
         )
     return Redacted(ids=ids, warnings=[*warnings, "Backups and agents that read it still have it: change the secret."])
+
+
+def _scope(db: Connection, caller: Caller, note_id: int, keep: Collection[int]) -> list[Note]:
+    caller.require_admin("redact a note")
+    family = _family(db, visible_note(db, caller, note_id))
+    if strangers := set(keep) - {note.id for note in family if note.id != note_id}:
+        message = f"Note {min(strangers)} is not another version of note {note_id}, so it cannot be kept."
+        raise KnowledgeError(ErrorKind.INVALID, f"{message} Nothing was changed.")
+    return [note for note in family if note.id not in keep]
 
 
 def _family(db: Connection, note: Note) -> list[Note]:

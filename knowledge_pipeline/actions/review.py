@@ -1,10 +1,8 @@
 """What a reviewer reads: the queue, a subject beside its catalog entry, and stale and archived notes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Self
-
-from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
@@ -17,6 +15,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, SuggestedAction
 from knowledge_pipeline.memory.queue import SubjectGroup
 from knowledge_pipeline.memory.reading import visible_note, visible_notes
+from knowledge_pipeline.recall.search import similar
 
 PAGE = 20
 SHOWN_SUBJECTS = 30
@@ -92,7 +91,7 @@ def bulk_review(
         tally = queue.tally(db, within)
         groups, subjects = queue.busiest_subjects(db, within, SHOWN_SUBJECTS, IDS_PER_SUBJECT)
         notes = queue.waiting(db, within, PAGE + 1, offset, category, confidence)
-        insights, related = _candidates(db, caller, notes[:PAGE])
+    insights, related = _candidates(runtime, caller, notes[:PAGE], {})
     return Queue(
         total_pending=tally.kinds[Kind.INSIGHT],
         total_unreviewed_notes=tally.kinds[Kind.NOTE],
@@ -121,7 +120,9 @@ def review(
         others = sorted(named.values(), key=lambda found: found.full_name)
         subjects = {found.id: found for found in filter(None, [about, *others])}
         catalog = catalog_entries(db, list(subjects.values())[:SHOWN_SUBJECTS])
-        insights, related = _candidates(db, caller, notes[:PAGE])
+    # A search for each note is too slow for the whole queue. It goes by keywords, so it waits for no embedder.
+    alike = {note.id: similar(runtime.store, None, caller, note) for note in notes[:PAGE]}
+    insights, related = _candidates(runtime, caller, notes[:PAGE], alike)
     return SubjectReview(
         subject=about and about.full_name,
         catalog=catalog,
@@ -129,6 +130,13 @@ def review(
         related=related,
         next_offset=offset + PAGE if len(notes) > PAGE else None,
     )
+
+
+def catalog_entry(runtime: Runtime, caller: Caller, subject: str) -> list[CatalogEntry]:
+    """One entry, or none for a blank name."""
+    about = _subject(runtime, caller, subject)
+    with runtime.store.reading() as db:
+        return catalog_entries(db, [about] if about else [])
 
 
 def review_stale(runtime: Runtime, caller: Caller, subject: str | None = None, offset: int = 0) -> NotePage:
@@ -148,9 +156,14 @@ def _subject(runtime: Runtime, caller: Caller, name: str | None) -> Subject | No
     return runtime.directory.resolve(name, caller.connections, dropped=True) if name else None
 
 
-def _candidates(db: Connection, caller: Caller, notes: Sequence[Note]) -> tuple[list[Candidate], list[NoteView]]:
-    rivals = queue.rivals(db, notes, SHOWN_RIVALS)
-    replaced = {old.id: old for old in visible_notes(db, caller, [n.replaces for n in notes if n.replaces]) if old.live}
+def _candidates(
+    runtime: Runtime, caller: Caller, notes: Sequence[Note], alike: Mapping[int, list[Note]]
+) -> tuple[list[Candidate], list[NoteView]]:
+    with runtime.store.reading() as db:
+        near = queue.neighbours(db, notes)
+        named = visible_notes(db, caller, [note.replaces for note in notes if note.replaces])
+    replaced = {old.id: old for old in named if old.live}
+    rivals = {note.id: queue.rivals(note, near, alike.get(note.id, ()))[:SHOWN_RIVALS] for note in notes}
     related = replaced | {rival.id: rival for found in rivals.values() for rival in found}
     candidates = [
         Candidate(

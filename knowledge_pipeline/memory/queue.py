@@ -1,7 +1,7 @@
 """What waits for a reviewer. These reads are an admin's, so they withhold nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -16,6 +16,7 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("review")
 CANDIDATES_PER_SUBJECT = 30
 COMPARED_CHARACTERS = 300
+ALIKE = 65  # out of 100: how alike a note on another subject must read to count as a rival
 
 
 @dataclass(frozen=True)
@@ -70,15 +71,27 @@ def waiting(
     return [Note.from_row(row) for row in db.execute(QUERIES["waiting"], {**wanted, "limit": limit, "offset": offset})]
 
 
-def rivals(db: Connection, notes: Sequence[Note], limit: int) -> dict[int, list[Note]]:
-    """For each note, the live claims on the same subjects that read most like it.
-
-    A claim and its negation read almost alike, so these are the ones that it may contradict. A person judges.
-    """
+def neighbours(db: Connection, notes: Sequence[Note]) -> list[Note]:
+    """Live claims on the notes' subjects."""
     subjects = list({subject for note in notes for subject in note.subject_ids})
     rows = db.execute(QUERIES["neighbours"], {"subjects": subjects, "each": CANDIDATES_PER_SUBJECT})
-    neighbours = [Note.from_row(row) for row in rows]
-    return {note.id: _closest(note, neighbours)[:limit] for note in notes}
+    return [Note.from_row(row) for row in rows]
+
+
+def rivals(note: Note, neighbours: Iterable[Note], similar: Iterable[Note]) -> list[Note]:
+    """The notes that it may contradict, closest first. A claim and its negation read alike, so a person judges.
+
+    Many notes are filed on the wrong subject or on none, so a `similar` one counts too, if it reads much the same.
+    """
+
+    def likeness(other: Note) -> float:
+        texts = note.text[:COMPARED_CHARACTERS], other.text[:COMPARED_CHARACTERS]
+        return fuzz.token_set_ratio(*texts, processor=utils.default_process)
+
+    subjects = set(note.subject_ids)
+    found = {other.id: other for other in neighbours if other.id != note.id and subjects & set(other.subject_ids)}
+    found |= {other.id: other for other in similar if likeness(other) >= ALIKE}
+    return sorted(found.values(), key=lambda other: (-likeness(other), other.id))
 
 
 def stale(db: Connection, subject: Subject | None, limit: int, offset: int) -> tuple[list[Note], int]:
@@ -89,16 +102,6 @@ def stale(db: Connection, subject: Subject | None, limit: int, offset: int) -> t
 def archived(db: Connection, limit: int, offset: int) -> tuple[list[Note], int]:
     """A page of the notes that can be restored, and how many there are."""
     return _page(db.execute(QUERIES["archived"], {"limit": limit, "offset": offset}))
-
-
-def _closest(note: Note, candidates: Sequence[Note]) -> list[Note]:
-    def likeness(other: Note) -> float:
-        texts = note.text[:COMPARED_CHARACTERS], other.text[:COMPARED_CHARACTERS]
-        return fuzz.token_set_ratio(*texts, processor=utils.default_process)
-
-    subjects = set(note.subject_ids)
-    sharing = [other for other in candidates if other.id != note.id and not subjects.isdisjoint(other.subject_ids)]
-    return sorted(sharing, key=lambda other: (-likeness(other), other.id))
 
 
 def _page(result: CursorResult[Any]) -> tuple[list[Note], int]:

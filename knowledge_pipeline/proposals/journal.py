@@ -40,6 +40,11 @@ class ChangesetStatus(StrEnum):
     CONFLICT = "conflict"  # rolled back, but for what someone changed
     ROLLED_BACK = "rolled_back"
 
+    @property
+    def settled(self) -> bool:
+        """Whether all that was asked for was done."""
+        return self in (ChangesetStatus.APPLIED, ChangesetStatus.ROLLED_BACK)
+
 
 @dataclass(frozen=True)
 class Changeset:

@@ -1,8 +1,10 @@
 """The pages that are not only an admin's: My Knowledge, search, and one note."""
 
+from typing import Any
+
 from starlette.responses import Response
 
-from knowledge_pipeline.actions import manage, search
+from knowledge_pipeline.actions import manage, review, search
 from knowledge_pipeline.actions.dossier import dossier
 from knowledge_pipeline.actions.review import PAGE
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -22,7 +24,7 @@ def mine(visitor: Visitor) -> Response:
         kinds = [kind] if kind else list(Kind)
         notes = list_notes(db, caller, owner=caller.user, statuses=statuses, kinds=kinds, limit=PAGE + 1, offset=offset)
     more = offset + PAGE if len(notes) > PAGE else None
-    return visitor.render("mine.html", notes=notes[:PAGE], kinds=WRITTEN_KINDS, next_offset=more)
+    return visitor.render_rows("mine.html", notes, notes=notes[:PAGE], kinds=WRITTEN_KINDS, next_offset=more)
 
 
 def find(visitor: Visitor) -> Response:
@@ -38,7 +40,7 @@ def find(visitor: Visitor) -> Response:
 
 
 def show(visitor: Visitor) -> Response:
-    return visitor.render("note.html", dossier=dossier(visitor.runtime, visitor.caller, visitor.id))
+    return visitor.render("note.html", **_note(visitor))
 
 
 def edit(visitor: Visitor) -> Response:
@@ -51,7 +53,7 @@ def edit(visitor: Visitor) -> Response:
             runtime, visitor.caller, visitor.id, visitor.text("text"), subjects, visitor.text("reason") or None
         )
     except KnowledgeError as error:
-        return _again(visitor, error, "note.html", dossier=dossier(runtime, visitor.caller, visitor.id))
+        return _again(visitor, error, "note.html", **_note(visitor))
     if written.action is SaveAction.UNCHANGED:
         message = f"Note {written.id} already says this. Spacing and letter case do not make a new version."
     else:
@@ -67,6 +69,14 @@ def forget(visitor: Visitor) -> Response:
 
 def restore(visitor: Visitor) -> Response:
     return visitor.report(f"Restored note {manage.restore_note(visitor.runtime, visitor.caller, visitor.id).id}.")
+
+
+def _note(visitor: Visitor) -> dict[str, Any]:
+    runtime, caller = visitor.runtime, visitor.caller
+    known = dossier(runtime, caller, visitor.id)
+    undecided = "apply_knowledge" in caller.tools and known.note.live and not known.note.reviewed
+    reviewing = review.review(runtime, caller, insight_ids=[visitor.id]) if undecided else None
+    return {"dossier": known, "reviewing": reviewing}
 
 
 def _again(visitor: Visitor, error: KnowledgeError, template: str, **values: object) -> Response:

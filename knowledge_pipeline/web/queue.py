@@ -12,23 +12,18 @@ def queue(visitor: Visitor) -> Response:
     runtime, caller, subject = visitor.runtime, visitor.caller, visitor.text("subject")
     narrowed = visitor.choice("category", Category), visitor.choice("confidence", Confidence)
     waiting = review.bulk_review(runtime, caller, subject, visitor.offset, *narrowed)
-    if visitor.offset and not waiting.insights:  # the last note of a later page was just decided
-        return visitor.redirect(visitor.varied())
-    return visitor.render(
-        "queue.html",
-        queue=waiting,
-        related={note.id: note for note in waiting.related},
-        catalog=review.review(runtime, caller, subject).catalog if subject else [],
-    )
+    catalog = review.catalog_entry(runtime, caller, subject)
+    return visitor.render_rows("queue.html", waiting.insights, queue=waiting, catalog=catalog)
 
 
 def stale(visitor: Visitor) -> Response:
     found = review.review_stale(visitor.runtime, visitor.caller, offset=visitor.offset)
-    return visitor.render("stale.html", found=found)
+    return visitor.render_rows("stale.html", found.notes, found=found)
 
 
 def archived(visitor: Visitor) -> Response:
-    return visitor.render("archived.html", found=review.list_archived(visitor.runtime, visitor.caller, visitor.offset))
+    found = review.list_archived(visitor.runtime, visitor.caller, visitor.offset)
+    return visitor.render_rows("archived.html", found.notes, found=found)
 
 
 def approve(visitor: Visitor) -> Response:

@@ -2,7 +2,7 @@
 
 import hashlib
 import hmac
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, TypeVar
@@ -131,6 +131,12 @@ class Visitor(Exchange):
         if notice:
             self.set_cookie(response, "notice", "", 0)
         return response
+
+    def render_rows(self, template: str, rows: Sized, **values: object) -> Response:
+        """A later page whose last row was just decided gives way to the first."""
+        if self.offset and not len(rows):
+            return self.redirect(self.varied())
+        return self.render(template, 200, **values)
 
     @property
     def _signer(self) -> URLSafeSerializer:

@@ -50,7 +50,7 @@ async def test_next_offset_walks_the_queue_once(home, runtime):
 async def test_review_sets_insights_beside_the_catalog_and_what_they_may_contradict(home, runtime):
     put(runtime, "Filter on status before summing.", "orders.status", reviewed=True)
     old = put(runtime, "Status 3 means cancelled.", "orders.status", reviewed=True)
-    put(runtime, "Status 3 is a region code.", "customers.region", reviewed=True)
+    put(runtime, "Regions are sales territories.", "customers.region", reviewed=True)
     new = insight(runtime, "Status 3 means refunded.", "orders.status")
 
     async with home.agent(STEWARD, "admin") as admin:
@@ -64,6 +64,16 @@ async def test_review_sets_insights_beside_the_catalog_and_what_they_may_contrad
     ]
     assert "amount INTEGER" in shown["catalog"][0]["columns"]
     assert decided["superseded"] == [rival] == [str(old.id)]
+
+
+async def test_a_contradicted_note_is_shown_though_it_was_filed_elsewhere(home):
+    async with home.agent(STEWARD, "admin") as admin:
+        misfiled = await call(admin, "memory_write", text="Order amounts are in dollars.", subjects=["customers"])
+        await call(admin, "memory_write", text="Refunded orders keep their row for a year.", subjects=["customers"])
+        new = await call(admin, "capture_insight", insight_text="Order amounts are in cents.", category="correction")
+        shown = await call(admin, "apply_knowledge", action="review", insight_ids=[new["id"]])
+
+    assert shown["insights"][0]["may_contradict"] == [misfiled["id"]]
 
 
 async def test_a_note_on_a_retyped_column_is_listed_as_stale_until_it_is_confirmed(home, runtime):

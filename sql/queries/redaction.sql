@@ -29,3 +29,19 @@ WHERE id = ANY (CAST(:ids AS bigint[]))
 -- name: resample
 -- The planner's statistics keep samples of each column's values.
 ANALYZE memory_records, memory_events, note_feedback
+
+-- name: has_dagster_tables
+-- This and those below run in Dagster's database.
+SELECT to_regclass('event_logs') IS NOT NULL
+
+-- name: erase_previews
+-- Replace all Markdown metadata, in the event log and in each asset's copy of its last event.
+WITH latest AS (
+    UPDATE asset_keys SET last_materialization = regexp_replace(last_materialization, :markdown, :removed, 'g')
+    WHERE strpos(last_materialization, '"md_str"') > 0
+)
+UPDATE event_logs SET event = regexp_replace(event, :markdown, :removed, 'g') WHERE strpos(event, '"md_str"') > 0
+
+-- name: resample_dagster
+-- Dagster's tables have samples too.
+ANALYZE event_logs, asset_keys

@@ -1,4 +1,4 @@
-// The keyboard. A key presses the control whose data-key names it, so every page also works without this script.
+// The queue's keys. A key presses the control whose data-key names it, so every page also works without this script.
 const rows = [...document.querySelectorAll("[data-row]")];
 const place = `row ${location.pathname}${location.search}`;
 let current = null;
@@ -26,10 +26,10 @@ function press(key) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!current || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
-  } else if (current && (event.key === "j" || event.key === "k")) {
+  } else if (event.key === "j" || event.key === "k") {
     moveTo(rows.indexOf(current) + (event.key === "j" ? 1 : -1));
   } else if (!event.repeat && press(event.key)) { // a held key must not decide one note after another
     event.preventDefault();

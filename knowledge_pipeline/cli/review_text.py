@@ -1,0 +1,123 @@
+"""The replies of `apply_knowledge`, for a person at a terminal."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from knowledge_pipeline.cli.terminal import print_table, say
+
+if TYPE_CHECKING:  # every command loads this module, and the library is slow to import
+    from knowledge_pipeline.actions.changesets import ChangesetView
+    from knowledge_pipeline.actions.proposals import Proposals
+    from knowledge_pipeline.actions.review import Candidate, Queue
+    from knowledge_pipeline.actions.views import NoteView, View
+    from knowledge_pipeline.catalog.entries import CatalogEntry
+
+SHOWN_SUBJECTS = 10
+_DIFF_STYLES = {"+": "green", "-": "red", " ": None}
+
+
+def print_view(view: "View") -> None:
+    from knowledge_pipeline.actions import changesets, decisions, proposals, review
+
+    match view:
+        case review.Queue():
+            _queue(view)
+        case review.SubjectReview():
+            for entry in view.catalog:
+                _catalog(entry)
+            _candidates(view.insights, view.related)
+        case review.NotePage():
+            say(f"Stale notes: {view.total:,}.")
+            for note in view.notes:
+                _note(note)
+        case proposals.Proposals():
+            _proposals(view)
+        case changesets.Changesets():
+            say(f"Changesets: {view.total:,}.")
+            for changeset in view.changesets:
+                say()
+                _changeset(changeset)
+        case changesets.ChangesetView():
+            _changeset(view)
+        case decisions.Decided():
+            say(view.summary)
+    if more := getattr(view, "next_offset", None):
+        say(f"\nThere are more. Add --offset {more}.")
+
+
+def _queue(queue: "Queue") -> None:
+    if queue.oldest:
+        say(f"Pending insights: {queue.total_pending:,}. Unreviewed notes: {queue.total_unreviewed_notes:,}.")
+        _counts("By category", queue.by_category)
+        _counts("By confidence", queue.by_confidence)
+        busiest = [(group.subject or "(none)", group.waiting) for group in queue.by_subject[:SHOWN_SUBJECTS]]
+        print_table(["Subject", "Waiting"], busiest)
+    _candidates(queue.insights, queue.related)
+
+
+def _candidates(notes: Sequence["Candidate"], related: Iterable["NoteView"]) -> None:
+    texts = {note.id: f"#{note.id} ({note.trust}) {note.text}" for note in related}
+    for note in notes:
+        _note(note)
+        _detail("Check", note.check_sql)
+        for action in note.suggested_actions or ():
+            _detail("Suggests", f"{action.action_type} {action.detail} on {action.target or 'its subjects'}")
+        _detail("Approving it retires", texts.get(note.replaces or 0))
+        for other in note.may_contradict:
+            _detail("May contradict", texts[other])
+    say("\n`review approve ID` or `review reject ID` decides." if notes else "Nothing waits for review.")
+
+
+def _catalog(entry: "CatalogEntry") -> None:
+    say(f"In the catalog: {entry.subject} ({entry.type or entry.kind}{', dropped' * entry.dropped})", style="bold")
+    for source, description in entry.descriptions.items():
+        _detail(f"From {source}", description)
+    for label, names in (("Columns", entry.columns), ("Tags", entry.tags), ("Terms", entry.terms)):
+        _detail(label, ", ".join(names))
+    _detail("Deprecated", entry.deprecation)
+
+
+def _proposals(proposals: "Proposals") -> None:
+    say(f"Approved insights to apply: {proposals.total:,}. They go to: {proposals.destination}.")
+    for warning in proposals.warnings:
+        say(warning, style="yellow")
+    for note in proposals.insights:
+        _note(note)
+        for change in (change for change in proposals.changes if change.insight_id == note.id):
+            say(f"  {change.kind.capitalize()} of {change.subject}:")
+            for line in difflib.ndiff(change.before.splitlines(), change.after.splitlines()):
+                if line[0] in _DIFF_STYLES:
+                    say(f"    {line}", style=_DIFF_STYLES[line[0]])
+            _detail("Problem", change.problem)
+
+
+def _changeset(changeset: "ChangesetView") -> None:
+    say(changeset.summary, style="bold")
+    _detail("Applied", f"{changeset.created_at:%Y-%m-%d} by {changeset.applied_by}")
+    _detail("Insights", ", ".join(map(str, changeset.insight_ids)))
+    for change in changeset.changes:
+        outcome = ": ".join(filter(None, (change.state, change.detail)))
+        _detail(f"#{change.insight_id}, {change.kind} of {change.subject}", outcome)
+    for warning in changeset.warnings:
+        _detail("Warning", warning)
+
+
+def _note(note: "NoteView") -> None:
+    labels = (note.category or note.kind, note.status, note.trust, note.confidence and f"{note.confidence} confidence")
+    say(f"\n#{note.id} {', '.join(filter(None, labels))}; {note.author}, {note.created_at:%Y-%m-%d}", style="bold")
+    say(indent(note.text, "  | ", lambda line: True))  # so that none of its lines can pass for one of ours
+    _detail("About", ", ".join(note.subjects))
+    _detail("Required filter", note.required_filter)
+    _detail("Stale", note.stale_reason)
+
+
+def _counts(label: str, counts: Mapping[Any, int]) -> None:
+    if counts:
+        say(f"{label}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.")
+
+
+def _detail(label: str, value: str | None) -> None:
+    if value:
+        say(f"  {label}: {' '.join(value.split())}")

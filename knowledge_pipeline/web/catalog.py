@@ -1,0 +1,48 @@
+"""The way into the catalog and back out: proposals, and changesets."""
+
+from starlette.responses import Response
+
+from knowledge_pipeline.actions import changesets
+from knowledge_pipeline.actions.changesets import ChangesetView
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.web.visitors import Page, Visitor
+
+
+def proposals(visitor: Visitor) -> Response:
+    proposed = changesets.synthesize(visitor.runtime, visitor.caller, offset=visitor.offset)
+    return visitor.render_rows("proposals.html", proposed.insights, proposed=proposed)
+
+
+def journal(visitor: Visitor) -> Response:
+    listed = changesets.list_changesets(visitor.runtime, visitor.caller, offset=visitor.offset)
+    return visitor.render_rows("changesets.html", listed.changesets, listed=listed)
+
+
+def apply(visitor: Visitor) -> Response:
+    if not (ids := visitor.ids("id")):  # which would mean all, even those approved since the page was read
+        raise KnowledgeError(ErrorKind.INVALID, "Choose the insights to apply.")
+    return _report(visitor, changesets.apply(visitor.runtime, visitor.caller, ids, review_notes=visitor.text("reason")))
+
+
+def finish(visitor: Visitor) -> Response:
+    return _report(visitor, changesets.apply(visitor.runtime, visitor.caller, changeset_id=visitor.id))
+
+
+def roll_back(visitor: Visitor) -> Response:
+    reason, ids = visitor.text("reason"), visitor.ids("id")
+    return _report(visitor, changesets.rollback(visitor.runtime, visitor.caller, visitor.id, reason, ids))
+
+
+def _report(visitor: Visitor, changeset: ChangesetView) -> Response:
+    if changeset.status.settled:
+        return visitor.report(changeset.summary)
+    return visitor.report(changeset.summary, "warning", at="/changesets")
+
+
+PAGES = (
+    Page("/proposals", proposals, label="Proposals"),
+    Page("/changesets", journal, label="Changesets"),
+    Page("/apply", apply, method="POST"),
+    Page("/changesets/{id}/finish", finish, method="POST"),
+    Page("/changesets/{id}/rollback", roll_back, method="POST"),
+)
