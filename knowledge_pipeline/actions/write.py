@@ -26,6 +26,7 @@ from knowledge_pipeline.memory.notes import (
 )
 from knowledge_pipeline.memory.reading import visible_note
 from knowledge_pipeline.memory.records import SaveAction
+from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.recall.search import similar
 from knowledge_pipeline.recall.vectors import embed_now
@@ -179,6 +180,8 @@ def check_draft(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, 
 
 def _aim(runtime: Runtime, action: SuggestedAction, subjects: Sequence[Subject]) -> SuggestedAction:
     """Give the action's target its full name, which must be a subject, or a column or the table of one."""
+    if problem := action_problem(action):
+        raise KnowledgeError(ErrorKind.INVALID, problem)
     if not action.target:
         return action
     target = runtime.directory.resolve(action.target, {subject.connection for subject in subjects})

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from knowledge_pipeline.catalog import datahub_blocks as blocks
 from knowledge_pipeline.catalog.annotations import Annotation, Source
-from knowledge_pipeline.catalog.datahub_entities import Entity, Json
+from knowledge_pipeline.catalog.datahub_entities import DATASET_ASPECTS, Entity, Json
 from knowledge_pipeline.catalog.datahub_naming import Naming, find_datasets, match
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
 from knowledge_pipeline.catalog.urns import column_name
@@ -53,7 +53,7 @@ def read_annotations(
         raise KnowledgeError(ErrorKind.NOT_FOUND, f"DataHub has none of the connection's tables. {advice}")
     annotations = [found for table, dataset in datasets.items() for found in _annotate(connection, table, dataset)]
     unmatched = match(names, inventory, [table for table in inventory.tables if table not in datasets], known)
-    present = hub.read("dataset", [urn for urn, *_ in unmatched.values()], ["status", "datasetProperties"])
+    present = hub.read("dataset", [urn for urn, *_ in unmatched.values()], DATASET_ASPECTS)
     annotations += [
         Annotation(table_subject(connection, table), Source.DATAHUB, deprecation=DELETED, urn=urn)
         for table, (urn, *_) in unmatched.items()

@@ -1,9 +1,10 @@
 """Our marked blocks within people's Markdown.
 
-    **Correction (insight 12):** Amounts are in cents. (knowledge-pipeline 12-3fa9c1)
+    **Correction (insight 12):** Amounts are in cents. (knowledge-pipeline 12-07be3fa9c1)
 
-The marks are visible words, since DataHub's editor drops HTML comments when a person saves. The code seals the
-block's words, so an edit shows without our keeping them. A second code seals ingested text that we copied in.
+The marks are visible words, since DataHub's editor drops HTML comments when a person saves. The code says whose
+block it is and seals its words, so an edit shows without our keeping them. A second code seals ingested text that
+we copied in.
 """
 
 import hashlib
@@ -12,11 +13,12 @@ from dataclasses import dataclass
 
 SEPARATOR = "\n\n"
 _BLOCK = re.compile(
-    r"\*\*[A-Za-z ]{1,30} \(insight (?P<id>\d+)\):\*\*\s(?P<words>.*?)\s"
-    r"\(knowledge-pipeline (?P=id)-(?P<seal>[0-9a-f]{6})(?:-(?P<copy>[0-9a-f]{6}))?\)",
+    r"(?P<sealed>\*\*[A-Za-z ]{1,30} \(insight (?P<id>\d+)\):\*\*\s(?P<words>.*?))\s"
+    r"\((?P<mark>knowledge-pipeline (?P=id)-[0-9a-f]{10})(?:-(?P<copy>[0-9a-f]{6}))?\)",
     re.DOTALL,
 )
 _MARKDOWN = re.compile(r"[\\`*\[~]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_QUOTED_MARK = re.compile(r"knowledge-pipeline(?= \d+-)")
 _AUTOLINK = re.compile(r"\[([^\[\]]+)\]\((?:https?://|mailto:)?\1\)")
 
 
@@ -27,36 +29,39 @@ class Author:
     insight_id: int
     salt: str  # tells it from the insight that has the same id in another store
 
-    def seal(self, words: str) -> str:
-        """The same after DataHub's editor, which escapes, respaces and links text that nobody touched."""
-        return _code(self.salt + " ".join(_AUTOLINK.sub(r"\1", words.replace("\\", "")).split()))
+    @property
+    def name(self) -> str:
+        """How each of its marks starts."""
+        return f"knowledge-pipeline {self.insight_id}-{_code(self.salt)[:4]}"
 
     def mark(self, words: str) -> str:
-        return f"knowledge-pipeline {self.insight_id}-{self.seal(words)}"
-
-    def named_in(self, text: str) -> bool:
-        """Whether any part of one of its marks is there."""
-        return f"knowledge-pipeline {self.insight_id}-" in text or f"(insight {self.insight_id}):" in text
+        """The same after DataHub's editor, which escapes, respaces and links text that nobody touched."""
+        return self.name + _code(self.salt + " ".join(_AUTOLINK.sub(r"\1", words.replace("\\", "")).split()))
 
 
 def add_block(edited: str, ingested: str, author: Author, heading: str, text: str) -> str:
     """Edited text hides the ingested, so the first block brings a copy of that along."""
-    words = _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split())).replace("(knowledge-pipeline ", "(knowledge pipeline ")
+    words = _MARKDOWN.sub(r"\\\g<0>", _QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split())))
     before = edited or ingested
     copy = f"-{_code(without_blocks(before))}" if before and (not edited or is_copy(edited)) else ""
-    block = f"**{heading} (insight {author.insight_id}):** {words} ({author.mark(words)}{copy})"
-    return SEPARATOR.join(filter(None, (before, block)))
+    sealed = f"**{heading} (insight {author.insight_id}):** {words}"
+    return SEPARATOR.join(filter(None, (before, f"{sealed} ({author.mark(sealed)}{copy})")))
 
 
 def has_block(text: str, author: Author) -> bool:
     """Also if someone has since changed the words between its marks."""
-    return any(int(block["id"]) == author.insight_id for block in _BLOCK.finditer(text))
+    return any(block["mark"].startswith(author.name) for block in _BLOCK.finditer(text))
+
+
+def has_remains(text: str, author: Author) -> bool:
+    """Whether either end of its block is there."""
+    return author.name in text or f"(insight {author.insight_id}):**" in without_blocks(text)
 
 
 def remove_block(text: str, author: Author) -> str:
     """Unless someone changed it. With the last block goes a copy of the ingested text that nobody changed."""
     for block in _BLOCK.finditer(text):
-        if int(block["id"]) == author.insight_id and block["seal"] == author.seal(block["words"]):
+        if block["mark"] == author.mark(block["sealed"]):
             rest = _cut(text, block)
             return "" if block["copy"] == _code(rest) else rest
     return text

@@ -84,12 +84,15 @@ def is_marked(dataset: Entity, change: Change) -> bool:
     if field := _TEXTS.get(change.kind):
         return blocks.has_block(part.get(field, ""), change.author)
     name, key = _LISTS[change.kind]
-    return any(item[key] == _key(change) and change.author.named_in(_mark(item)) for item in part.get(name, []))
+    return any(item[key] == _key(change) and change.author.name in _mark(item) for item in part.get(name, []))
 
 
 def has_remains(dataset: Entity, change: Change) -> bool:
     """Whether anything in the change's place still names its insight."""
-    return change.author.named_in(json.dumps(_part(dataset, change)))
+    part = _part(dataset, change)
+    if field := _TEXTS.get(change.kind):
+        return blocks.has_remains(part.get(field, ""), change.author)
+    return any(change.author.name in _mark(item) for item in part.get(_LISTS[change.kind][0], []))
 
 
 def shown(dataset: Entity, change: Change) -> str:

@@ -1,0 +1,107 @@
+import pytest
+from sqlalchemy import text
+
+from knowledge_pipeline.actions.redaction import redact
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline_tests.datahub_server.catalog import PERSON
+from knowledge_pipeline_tests.proposals.stewards import Steward, states
+
+CENTS = "Amounts are in cents, not dollars."
+PLACES = pytest.mark.parametrize(("subject", "path"), [("orders", None), ("orders.amount", "amount")])
+
+
+@PLACES
+def test_what_people_wrote_before_and_since_is_kept(subject, path, hub, steward):
+    hub.edit("orders", path, "Before.\n")
+    applied = steward.apply(steward.approved(CENTS, subject))
+    hub.edit("orders", path, f"Above.\n\n{hub.edited('orders', path)}\n\nBelow.")
+    assert steward.rollback(applied).status == "rolled_back"
+    assert hub.edited("orders", path) == "Above.\n\nBefore.\n\n\nBelow."
+
+
+@PLACES
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_ingested_description_shows_again_after_the_last_rollback(order, subject, path, hub, steward):
+    applied = [steward.apply(steward.approved(words, subject)) for words in (CENTS, "Test orders are included.")]
+    hub.ingest("orders", "A newer comment.", {"amount": "A newer comment."})
+    steward.rollback(applied[order[0]])
+    assert hub.edited("orders", path).count("**Correction") == 1
+    steward.rollback(applied[order[1]])
+    assert hub.edited("orders", path) is None
+
+
+@PLACES
+def test_an_edit_of_our_block_is_a_conflict_and_nothing_is_overwritten(subject, path, hub, steward):
+    insight = steward.approved(CENTS, subject, actions=[("update_description",), ("add_tag", "Finance")])
+    applied = steward.apply(insight)
+    theirs = hub.edited("orders", path).replace("cents", "pence")
+    hub.edit("orders", path, theirs)
+
+    undone = steward.rollback(applied)
+    assert (undone.status, states(undone)) == ("conflict", ["conflict", "undone"])
+    assert (hub.edited("orders", path), hub.tags("orders", path)) == (theirs, [])
+    assert steward.note(insight).status == "rolled_back"
+
+    hub.edit("orders", path, "Amounts are in pence.")
+    assert steward.rollback(applied).status == "rolled_back"
+    assert hub.edited("orders", path) == "Amounts are in pence."
+
+
+def test_a_link_that_someone_renamed_is_a_conflict(hub, steward):
+    applied = steward.apply(steward.approved(CENTS, "orders", actions=[("add_documentation", "https://example.com/a")]))
+    [link] = hub.get("orders", "institutionalMemory")["elements"]
+    hub.put("orders", "institutionalMemory", {"elements": [{**link, "description": "Their title"}]})
+    assert states(steward.rollback(applied)) == ["conflict"]
+    assert len(hub.get("orders", "institutionalMemory")["elements"]) == 1
+
+
+def test_a_tag_stays_until_the_last_insight_that_asked_for_it_is_rolled_back(hub, steward):
+    tag = [("add_tag", "Finance")]
+    first, second = (steward.apply(steward.approved(words, "orders", actions=tag)) for words in (CENTS, CENTS * 2))
+    steward.rollback(first)
+    assert hub.tags("orders") == ["Finance"]
+    steward.rollback(second)
+    assert hub.tags("orders") == []
+
+
+def test_a_tag_or_a_deprecation_that_a_person_made_their_own_stays(hub, steward):
+    applied = steward.apply(steward.approved(CENTS, "orders", actions=[("add_tag", "Finance"), ("deprecate",)]))
+    hub.tag("orders", "Finance")
+    hub.put("orders", "deprecation", {**hub.get("orders", "deprecation"), "actor": PERSON, "decommissionTime": 5})
+    assert steward.rollback(applied).status == "rolled_back"
+    assert hub.tags("orders") == ["Finance"]
+    assert hub.get("orders", "deprecation") == {"deprecated": True, "note": "", "actor": PERSON, "decommissionTime": 5}
+
+
+def test_a_rollback_that_fails_half_way_can_be_finished(hub, steward):
+    applied = steward.apply(steward.approved(CENTS, "orders", actions=[("update_description",), ("add_tag", "A")]))
+    hub.gateway.meddle = lambda request: (503, {}) if request.written == "globalTags" else request.forward()
+    half = steward.rollback(applied)
+    assert (half.status, states(half)) == ("rolling_back", ["undone", "failed"])
+    with pytest.raises(KnowledgeError, match="rolling back"):
+        steward.apply(changeset_id=applied.changeset_id)
+    hub.gateway.meddle = None
+    assert (steward.rollback(applied).status, hub.tags("orders")) == ("rolled_back", [])
+
+
+def test_a_rollback_without_the_datahub_that_was_written_to_changes_nothing(home, hub, steward):
+    insight = steward.approved(CENTS, "orders")
+    applied = steward.apply(insight)
+    home.sections["datahub"] = {}
+    home.configure()
+    with pytest.raises(KnowledgeError, match="no longer configured"):
+        Steward(home).rollback(applied)
+    assert steward.note(insight).status == "applied"
+
+
+def test_a_redacted_secret_leaves_the_journal_and_can_still_be_rolled_back(home, hub, steward):
+    actions = [("update_description",), ("add_documentation", "https://example.com/?key=hunter2")]
+    insight = steward.approved("The password is hunter2.", "orders", actions=actions)
+    applied = steward.apply(insight, review_notes="hunter2 is right.")
+
+    assert hub.urn("orders") in redact(home.runtime(), steward.caller, insight).summary
+    with steward.runtime.store.reading() as db:
+        for table in ("datahub_proposals", "changesets", "changeset_changes"):
+            assert "hunter2" not in str(db.execute(text(f"SELECT * FROM {table}")).all())
+    assert steward.rollback(applied).status == "rolled_back"
+    assert (hub.edited("orders"), hub.get("orders", "institutionalMemory")["elements"]) == (None, [])
