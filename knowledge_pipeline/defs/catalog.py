@@ -9,6 +9,7 @@ from pydantic import Field
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.catalog import entities, sources
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import (
     markdown_table,
     notes_metadata,
@@ -152,7 +153,7 @@ catalog_refresh = dg.define_asset_job(
         "note_embeddings",
     ),
     description="Read the warehouses, dbt and DataHub, update the catalog notes, and flag the notes that went stale.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 

@@ -6,6 +6,7 @@ import dagster as dg
 
 from knowledge_pipeline.catalog import sources
 from knowledge_pipeline.defs.catalog import RebuildConfig, observation
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
@@ -80,7 +81,7 @@ proposals_job = dg.define_asset_job(
     "propose",
     selection=dg.AssetSelection.assets("captured_notes", "review_decisions", "datahub_proposals"),
     description="Turn the approved insights into proposed catalog changes.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import QUERIES, notes_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
@@ -21,7 +22,7 @@ new_notes_job = dg.define_asset_job(
     "index_new_notes",
     selection=dg.AssetSelection.assets(captured_notes.key) | dg.AssetSelection.groups("search"),
     description="Bring the search assets up to date with what was just written.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 

@@ -4,6 +4,7 @@ import dagster as dg
 import pandas as pd
 from pydantic import Field
 
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import still_running
@@ -87,7 +88,7 @@ embedding_job = dg.define_asset_job(
     "embed_missing_notes",
     selection=[note_embeddings],
     description="Embed the notes that have no vector of the configured model.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 

@@ -5,6 +5,7 @@ import time
 import dagster as dg
 
 from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
+from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
@@ -112,13 +113,13 @@ verify_job = dg.define_asset_job(
     "verify",
     selection=[note_verifications, stale_notes],
     description="Run every note's check_sql again.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 decay_job = dg.define_asset_job(
     "decay",
     selection=dg.AssetSelection.assets(note_deliveries.key, note_usage.key, archived_notes.key),
     description="Count each note's use, and archive those that nobody has used.",
-    executor_def=dg.in_process_executor,
+    executor_def=executor,
 )
 
 
