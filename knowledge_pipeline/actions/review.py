@@ -15,7 +15,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, SuggestedAction
 from knowledge_pipeline.memory.queue import SubjectGroup
 from knowledge_pipeline.memory.reading import visible_note, visible_notes
-from knowledge_pipeline.recall.search import similar
+from knowledge_pipeline.recall.similar import similar
 
 PAGE = 20
 SHOWN_SUBJECTS = 30
