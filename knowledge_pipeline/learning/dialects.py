@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 from knowledge_pipeline.warehouse.masking import Kind
-from knowledge_pipeline.warehouse.outline import Role, Term
+from knowledge_pipeline.warehouse.outline import TIME_UNITS, Role, Term
 
 _REACH = 3  # how many terms after a word that it lacks an engine may notice
 _CONSTRUCTS = frozenset(
@@ -26,7 +26,6 @@ _CONSTRUCTS = frozenset(
     }
 )
 _TYPED_LITERALS = frozenset({"date", "time", "timestamp"})
-_UNITS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second"})
 _PURPOSES = {
     "time": r"date|time|year|quarter|month|week|day|hour|minute|second|epoch|^(now|age|extract|interval|to_char)$",
     "conversion": r"cast|convert|^(::|to_.*|from_.*|str|format)$|parse|strptime",
@@ -49,15 +48,14 @@ def foreign_word(terms: Sequence[Term], failure: Failure) -> str:
     """The function or construct of another dialect that the engine stumbled on. Empty for a mere slip."""
     if failure.error_class is ErrorClass.UNKNOWN_FUNCTION:
         return failure.word
-    if failure.error_class is ErrorClass.UNKNOWN_COLUMN and failure.word in _UNITS:  # DATEADD(day, …)
+    if failure.error_class is ErrorClass.UNKNOWN_COLUMN and failure.word in TIME_UNITS:  # DATEADD(day, …)
         calls = zip(terms, terms[2:], strict=False)
         return next((f.word for f, unit in calls if unit.word == failure.word and _is_for_times(f)), "")
     if failure.error_class is not ErrorClass.SYNTAX:
         return ""
-    suspects = [(at, term.word) for at, (term, after) in enumerate(pairwise(terms)) if _is_construct(term, after)]
-    blamed = [at for at, term in enumerate(terms) if failure.word in ("", term.word, term.word[:1])]
-    distances = ((abs(spot - at), word) for at, word in suspects for spot in blamed if 0 <= spot - at <= _REACH)
-    return min(distances, default=(0, ""))[1]
+    suspects = {at: term.word for at, (term, after) in enumerate(pairwise(terms)) if _is_construct(term, after)}
+    blamed = [at for at, term in enumerate(terms) if failure.word in ("", term.word, term.word.removeprefix(":"))]
+    return next((suspects[at - back] for back in range(_REACH + 1) for at in blamed if at - back in suspects), "")
 
 
 def purposes(word: str) -> set[str]:

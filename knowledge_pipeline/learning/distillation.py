@@ -12,8 +12,10 @@ from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_s
 from knowledge_pipeline.learning.episodic_log import LOCK, catch_up
 from knowledge_pipeline.learning.lessons import SOURCE, Finding
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Place
+from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.derived import Synced, sync_derived
-from knowledge_pipeline.memory.notes import MAX_SUBJECTS, MAX_TEXT, Draft, Kind
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.memory.notes import MAX_SUBJECTS, MAX_TEXT, PIPELINE, Draft, Kind
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import named_queries
@@ -65,6 +67,7 @@ def distill(store: Store, directory: Directory, settings: Settings, now: datetim
                 each for each in candidates if each.key not in refuted and (each.key in live or each.subjects_exist)
             ]
             chosen = _choose(standing, settings.learning.min_sessions)
+            _revive(db, chosen, now)
             return sync_derived(db, SOURCE, _drafts(chosen), now, reason="A fix, the catalog or the log overtook it.")
 
 
@@ -135,6 +138,14 @@ def _true_habits(habits: Iterable[_Candidate], readings: Iterable[_Candidate]) -
 
     shapes = {table(reading): reading.shapes for reading in readings}
     return (habit for habit in habits if habit.shapes > HABIT_SHARE * shapes[table(habit)])
+
+
+def _revive(db: Connection, chosen: Iterable[_Candidate], now: datetime) -> None:
+    """A note that decayed comes back when queries show it again."""
+    keys = {candidate.key for candidate in chosen}
+    for note in db.execute(QUERIES["decayed_too_soon"], {"source": SOURCE}).all():
+        if note.source_key in keys:
+            lifecycle.restore(db, note.id, Stamp(PIPELINE, now, "Queries showed it again."))
 
 
 def _drafts(chosen: Collection[_Candidate]) -> list[Draft]:

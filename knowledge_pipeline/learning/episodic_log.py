@@ -121,11 +121,12 @@ def _learn_new_shapes(db: Connection) -> None:
 
 def _pair_failures(db: Connection) -> None:
     attempts = db.execute(QUERIES["attempts"], _PAIRING).all()
-    db.execute(QUERIES["drop_repairs"], {"ids": [attempt.id for attempt in attempts]})
+    doubted = set(db.scalars(QUERIES["drop_repairs"], {"ids": [attempt.id for attempt in attempts]}))
     # Repeats of one failure come together, so that each pair of shapes is judged once.
     attempts = sorted((attempt for attempt in attempts if attempt.success_ids), key=lambda attempt: attempt.shape_id)
     for start in range(0, len(attempts), SHAPES_AT_ONCE):
         _store_repairs(db, attempts[start : start + SHAPES_AT_ONCE])
+    db.execute(QUERIES["drop_unproven_fixes"], {"ids": list(doubted)})
 
 
 def _store_repairs(db: Connection, attempts: Sequence[Row[Any]]) -> None:

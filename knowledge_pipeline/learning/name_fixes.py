@@ -14,6 +14,7 @@ from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kin
 from knowledge_pipeline.warehouse.model import Table
 from knowledge_pipeline.warehouse.outline import Role, Term
 
+MAX_USES = 8
 _SYSTEM_TABLE = re.compile(r"(.*\.)?(information_schema\.|pg_|sqlite_|sys\.|duckdb_)", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(my|your)?_?table_?(name)?")
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
@@ -122,7 +123,7 @@ def _joined(change: Change, table: Table, others: Sequence[Table]) -> str:
 def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
     """The name that took the unknown one's place, if the rest of the query shows that it is the same query."""
     word = change.failure.word
-    heirs = [heir for old in olds if (heir := _heir(change, old, role))]
+    heirs = [heir for old in olds[:MAX_USES] if (heir := _heir(change, old, role))]
     if not heirs or any(term.word == word and term.role is role and not term.columns for term in change.after):
         return None
     votes = Counter(heir.word for heir in heirs)

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, qualified, spell, without_aliases
 from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Place, Shape, code, listed, places, table_places
 from knowledge_pipeline.warehouse.model import Table
-from knowledge_pipeline.warehouse.outline import Role, Term, distinct
+from knowledge_pipeline.warehouse.outline import Role, Term, distinct, ends_operand
 
 MAX_QUERY = 600
 MAX_CONDITION = 200
@@ -84,7 +85,8 @@ def _is_bound(before: Term, term: Term) -> bool:
 
 def _query(shape: Shape) -> Iterator[Lesson]:
     terms = shape.terms
-    steps = {term.syntax for term in terms if term.role is Role.SYNTAX} & (_STEPS | _ARITHMETIC)
+    steps = {term.syntax for term in terms if term.role is Role.SYNTAX} & _STEPS
+    steps |= {term.syntax for before, term in pairwise(terms) if ends_operand(before)} & _ARITHMETIC
     about = places(terms)
     if len(steps) + any(term.role is Role.FUNCTION for term in terms) < 2 or (steps == {"where"} and len(about) < 2):
         return  # a plain look-up, or no more than its filter says

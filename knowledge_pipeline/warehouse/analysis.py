@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -41,13 +42,16 @@ def analyze(sql: str, dialect: str, inventory: Inventory) -> Statement:
         return _read(sql, dialect, inventory) or _unreadable(sql, inventory)
     skeleton, literals = _skeleton(sql)
     known = _shapes.setdefault(inventory, {})
-    shape = known.get((skeleton, dialect)) or _read(skeleton, dialect, inventory)
-    if shape is None:
+    if shape := known.get((skeleton, dialect)):
+        return replace(shape, literals=(*literals, *shape.literals))
+    statement = _read(sql, dialect, inventory)  # the guard has just tokenized this very text
+    if statement is None:
         return _unreadable(sql, inventory)
     if len(known) >= CACHED_SHAPES:
         known.clear()
-    known[skeleton, dialect] = shape
-    return replace(shape, literals=(*literals, *(other for other in shape.literals if other != _STAND_IN)))
+    in_skeleton = Counter(statement.literals) - Counter(literals)
+    known[skeleton, dialect] = replace(statement, literals=tuple(in_skeleton))
+    return statement
 
 
 def terms_of(sql: str, dialect: str, inventory: Inventory) -> list[Term]:

@@ -18,6 +18,7 @@ _CLAUSES = {"where", "on", "using", "group by", "order by", "having", "qualify",
 _BEFORE_TABLE = {"lateral", "only", "table", "values", "unnest", "select", "with", "from"}
 _OPERAND_ENDS = {")", "]", "end", "null", "true", "false", "current_date", "current_timestamp"}
 _OPERATORS = {"as", "in", "and", "or", "not", "exists", "any", "all", "over", "filter", "when", "then", "else", "case"}
+TIME_UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
 GRAMMAR = _SET_OPERATORS | _CLAUSES | _OPERATORS | {"select", "from", "join", "distinct", "between", "like", "is"}
 
 
@@ -185,6 +186,8 @@ def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[s
         level.wants_table, level.source = term.syntax not in ("values", "unnest"), None
     elif before.syntax == "::" or (before.syntax == "as" and not level.is_query):
         return  # a type
+    elif before.kind is Kind.STRING and term.word.removesuffix("s") in TIME_UNITS:
+        return  # of an interval
     elif level.is_query and _is_alias(level, before, term, after):
         term.role = Role.ALIAS
         if level.clause == "from":

@@ -13,6 +13,10 @@ from knowledge_pipeline.warehouse.analysis import analyze
 from knowledge_pipeline.warehouse.model import Limits
 from knowledge_pipeline_tests.homes import ANALYST, STEWARD
 
+WRONG = "SELECT sum(amount) FROM orders WHERE order_date > '2024-03-01'"
+RIGHT = "SELECT sum(amount) FROM orders WHERE created_at > '2024-03-01'"
+FIX = "`orders` has no `order_date`; `created_at` worked."
+JOINED = "SELECT c.name FROM orders o JOIN customers c ON c.customer_id = o.customer_id"
 START = datetime(2025, 1, 1, tzinfo=UTC)
 _seconds = itertools.count()
 

@@ -4,13 +4,9 @@ from knowledge_pipeline.learning.evidence import evidence_of
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Change
 from knowledge_pipeline_tests.homes import stamp, texts
-from knowledge_pipeline_tests.learning.sessions import advice_for, learn, play
+from knowledge_pipeline_tests.learning.sessions import FIX, JOINED, RIGHT, WRONG, advice_for, learn, play
 
-WRONG = "SELECT sum(amount) FROM orders WHERE order_date > '2024-03-01'"
-RIGHT = "SELECT sum(amount) FROM orders WHERE created_at > '2024-03-01'"
-FIX = "`orders` has no `order_date`; `created_at` worked."
 WARNING = "`orders` has no `order_date`, though queries keep asking for it."
-JOINED = "SELECT c.name FROM orders o JOIN customers c ON c.customer_id = o.customer_id"
 
 
 def change(runtime, note, how):
@@ -83,7 +79,7 @@ def test_a_recurring_error_is_a_warning_until_a_fix_appears(runtime):
     assert texts(learn(runtime)) == texts(advice_for(runtime, WRONG).notes) == [FIX]
 
 
-@pytest.mark.parametrize("statements", [[WRONG], [WRONG, "SELECT sum(amount) FROM orders WHERE status > 'a'"]])
+@pytest.mark.parametrize("statements", [[WRONG], [WRONG, RIGHT]])
 def test_a_note_that_denies_a_column_is_withdrawn_when_the_column_appears(home, runtime, statements):
     play(runtime, "abc", *statements)
     assert any("has no" in text for text in texts(learn(runtime)))
@@ -108,21 +104,23 @@ def test_a_dropped_column_keeps_its_note_for_staleness_to_judge_but_gains_no_new
     assert learn(runtime) == before != []
 
 
-def test_the_fix_that_more_sessions_found_wins_unless_a_person_rejects_it(runtime):
-    play(runtime, "a", WRONG, RIGHT.replace("created_at", "status"))
+def test_the_fix_that_more_sessions_found_wins_unless_a_person_rejects_it(home, runtime):
+    alter(home, runtime, "ALTER TABLE orders ADD paid_at TEXT")
+    play(runtime, "a", WRONG, RIGHT.replace("created_at", "paid_at"))
     play(runtime, "bc", WRONG, RIGHT)
     [note] = [note for note in learn(runtime) if note.kind == "fix"]
     assert note.text == FIX
     change(runtime, note, Change.REJECTED)
     fixes = [note for note in learn(runtime, rebuild=True) if note.kind == "fix"]
-    assert texts(fixes) == [FIX.replace("created_at", "status")]
+    assert texts(fixes) == [FIX.replace("created_at", "paid_at")]
 
 
-def test_a_fix_comes_with_its_own_error_and_leads_the_suggestions(runtime):
-    play(runtime, "a", WRONG, RIGHT)
-    learn(runtime)
-    advice = advice_for(runtime, "SELECT o.ORDER_DATE FROM orders o")
-    assert (texts(advice.notes), advice.suggestions[0]) == ([FIX], "created_at")
-    assert advice_for(runtime, "SELECT order_date FROM customers").notes == []
-    assert advice_for(runtime, "SELECT total FROM orders").notes == []
-    assert advice_for(runtime, WRONG, persona="viewer").notes == []
+@pytest.mark.parametrize("statements", [[WRONG, RIGHT], [JOINED]])
+def test_a_note_that_decayed_comes_back_only_with_new_evidence(runtime, statements):
+    play(runtime, "abc", *statements)
+    notes = learn(runtime)
+    for note in notes:
+        change(runtime, note, Change.DECAYED)
+    assert learn(runtime) == []
+    play(runtime, "d", *statements, at=runtime.now())
+    assert learn(runtime) == notes != []

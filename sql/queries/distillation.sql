@@ -27,6 +27,20 @@ SELECT source_key FROM memory_records WHERE source = :source AND is_live(status)
 SELECT source_key FROM memory_records
 WHERE source = :source AND (status = 'rejected' OR last_change = 'forgotten')
 
+-- name: decayed_too_soon
+-- The decayed notes that have evidence from after they decayed.
+SELECT id, source_key FROM memory_records r
+WHERE source = :source AND last_change = 'decayed' AND EXISTS (
+    SELECT FROM query_lessons l
+    WHERE claim = CAST(r.source_key AS bigint) AND (
+        SELECT max(at) FROM (
+            SELECT last_at AS at FROM shape_lessons JOIN query_shapes ON id = shape_id WHERE lesson_id = l.id
+            UNION ALL
+            SELECT at FROM query_repairs JOIN query_events ON id = success_id WHERE lesson_id = l.id
+        ) AS evidence
+    ) > r.changed_at
+)
+
 -- name: totals
 -- The live notes of each kind, and the newest of them.
 SELECT count(*) FILTER (WHERE kind = 'fix') AS fixes, count(*) FILTER (WHERE kind = 'pattern') AS patterns,

@@ -129,7 +129,12 @@ WHERE f.error_class = ANY (:fixable)
 
 -- name: drop_repairs
 -- Forget how these failures were explained, since events have joined their sessions.
-DELETE FROM query_repairs WHERE failure_id = ANY (CAST(:ids AS bigint[]))
+DELETE FROM query_repairs WHERE failure_id = ANY (CAST(:ids AS bigint[])) RETURNING lesson_id
+
+-- name: drop_unproven_fixes
+-- Of these fixes, forget those that no repair shows any more, as a rebuild would.
+DELETE FROM query_lessons l
+WHERE id = ANY (CAST(:ids AS bigint[])) AND NOT EXISTS (SELECT FROM query_repairs WHERE lesson_id = l.id)
 
 -- name: add_repairs
 -- Store repairs, given as JSON.
