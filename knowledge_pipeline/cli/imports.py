@@ -1,6 +1,7 @@
 """`import notes`, `import queries` and `import store`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -50,6 +51,35 @@ def notes(files: Files, user: UserOption = None, encoding: Encoding = "utf-8", s
 
 
 @commands.command()
+def queries(
+    files: Files,
+    connection: Annotated[str | None, typer.Option(help="The warehouse that ran them, if there are several.")] = None,
+    database: Annotated[str | None, typer.Option(help="Take only the queries on this database.")] = None,
+    persona: Annotated[str | None, typer.Option(help="Who gets what they teach. Left out: all.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False)
+    ] = None,
+    encoding: Encoding = "utf-8",
+    strict: Strict = False,
+) -> None:
+    """Log past queries, without their literals: Postgres csvlog or jsonlog, a CSV query history, or `.sql`."""
+    from knowledge_pipeline.importing.queries import QueryOptions, import_queries
+
+    options = QueryOptions(connection, persona, database, day_first)
+    with open_runtime() as runtime:
+        admin = caller_of(runtime, None)
+        accounts = _read(
+            files,
+            encoding,
+            lambda file, lines, account: import_queries(runtime, admin, file.name, lines, options, account),
+        )
+    _summarize(accounts, "query", "queries")
+    if any(account.added for account in accounts):
+        say("The daemon learns from them within ten minutes, and `knowledge-pipeline refresh` at once.")
+    _conclude(accounts, strict)
+
+
+@commands.command()
 def store(file: Path) -> None:
     """Restore what `export` wrote, into an empty store."""
     from knowledge_pipeline.operations.archive import import_store
@@ -67,7 +97,7 @@ def _read(files: Sequence[Path], encoding: str, load: Callable[[Path, Iterator[L
         raise KnowledgeError(ErrorKind.NOT_FOUND, f"There is no file {missing}. Check the path; nothing was imported.")
     accounts: list[Account] = []
     for file in files:
-        accounts.append(Account(lambda text, file=file: say(f"{file}: {text}", stderr=True)))  # type: ignore[misc]
+        accounts.append(Account(partial(_tell, file)))
         try:
             with progress_bar("Importing") as report, open_lines(file, encoding, report) as lines:
                 load(file, lines, accounts[-1])
@@ -78,11 +108,15 @@ def _read(files: Sequence[Path], encoding: str, load: Callable[[Path, Iterator[L
     return accounts
 
 
+def _tell(file: Path, text: str) -> None:
+    say(f"{file}: {text}", stderr=True)
+
+
 def _summarize(accounts: Sequence[Account], one: str, many: str) -> None:
     added = sum(account.added for account in accounts)
     others = {
         "Already there": sum(account.known for account in accounts),
-        "Not queries of this warehouse": sum(account.passed_over for account in accounts),
+        "Passed over, as no read of this warehouse": sum(account.passed_over for account in accounts),
         "Could not be read": sum(account.faults for account in accounts),
     }
     rest = "".join(f" {what}: {count:,}." for what, count in others.items() if count)

@@ -94,3 +94,7 @@ FROM note_verifications JOIN memory_records ON id = note_id WHERE is_live(status
 SELECT note_id, held, problem, tried_at, CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
 FROM note_verifications JOIN memory_records r ON id = note_id WHERE is_live(status)
 ORDER BY held NULLS FIRST, problem, note_id LIMIT 10
+
+-- name: time_zones
+-- What Postgres means by CEST and the like.
+SELECT abbrev, utc_offset FROM pg_timezone_abbrevs

@@ -1,0 +1,80 @@
+"""A warehouse's query history as a table. The column names are those of the common engines' history views."""
+
+import re
+from collections.abc import Iterator
+
+from knowledge_pipeline.importing.entries import Entry
+from knowledge_pipeline.importing.lines import Account, LineError
+from knowledge_pipeline.importing.records import Columns, Record
+from knowledge_pipeline.importing.times import Times
+
+_MILLISECONDS = dict.fromkeys(
+    ("duration_ms", "total_elapsed_time", "total_duration_ms", "query_duration_ms", "elapsed_ms", "milliseconds"), 1.0
+) | {"elapsed_time": 0.001}  # Redshift's is in microseconds
+COLUMNS: Columns = {
+    "sql": ("query_text", "sql", "query", "statement_text", "statement", "sql_text", "querytxt", "query_string"),
+    "session": ("session_id", "session", "session_info_session_id", "pid"),
+    "user": ("user_name", "user", "user_email", "username", "executed_by", "usename", "user_id", "userid"),
+    "database": ("database_name", "database", "datname", "dbname"),
+    "at": (
+        *("start_time", "started_at", "starttime", "query_start_time", "query_start", "creation_time", "created"),
+        *("started", "timestamp", "event_time", "executed_at", "created_at", "time", "date", "end_time"),
+    ),
+    "status": ("execution_status", "status", "state", "query_state", "success"),
+    "error": ("error_message", "error_result_message", "error", "exception", "failure_message", "error_code"),
+    "rows": ("rows_produced", "returned_rows", "produced_rows", "result_rows", "row_count", "rows"),
+    "milliseconds": tuple(_MILLISECONDS),
+}
+_SUCCEEDED = re.compile(r"succe(ss(ful)?|eded)|finished|done|completed?|ok|true|t|yes|1|", re.IGNORECASE)
+_FAILED = re.compile(r"fail.*|error.*|incident|aborted|timed?[ _]?out|false|f|no|0", re.IGNORECASE)
+_UNFINISHED = re.compile(r"running|queued|pending|planning|blocked|starting|returning|resuming.*|cancel.*", re.I)
+_NUMBER = re.compile(r"\d{1,15}(\.\d+)?")
+
+
+def read_history(records: Iterator[Record], times: Times, account: Account) -> Iterator[Entry]:
+    for record in records:
+        try:
+            entry = _entry(record, times, account)
+        except LineError as error:
+            account.fault(record.line, error)
+            continue
+        account.understood = True
+        if entry:
+            yield entry
+        else:
+            account.passed_over += 1
+
+
+def _entry(record: Record, times: Times, account: Account) -> Entry | None:
+    """None for a query whose outcome is not known."""
+    sql, status, at, error = (record.text(COLUMNS[name]) for name in ("sql", "status", "at", "error"))
+    if not sql:
+        raise LineError("It has no statement in `query_text`, `sql` or `query`.")
+    if _UNFINISHED.fullmatch(status):
+        return None
+    error = "" if error == "0" else error
+    if _FAILED.fullmatch(status):
+        error = error or "failed"
+    elif not (error or _SUCCEEDED.fullmatch(status)):
+        raise LineError(f"`{status[:50]}` is not a known status. Write success or failed.")
+    rows, duration = _number(record, "rows", account), _number(record, "milliseconds", account)
+    return Entry(
+        record.line,
+        sql,
+        *(record.text(COLUMNS[name]) for name in ("session", "user", "database")),
+        at=times.read(at) if at else None,
+        error=error or None,
+        rows=None if rows is None else int(rows),
+        milliseconds=duration,
+    )
+
+
+def _number(record: Record, field: str, account: Account) -> float | None:
+    """Nothing is learned from these, so one that could be misread is left out and the query is kept."""
+    column, value = record.pick(COLUMNS[field]) or ("", None)
+    text = str(value).strip()
+    if _NUMBER.fullmatch(text) and (field != "rows" or "." not in text.removesuffix(".0")):
+        return float(text) * _MILLISECONDS.get(column, 1)
+    if value is not None:
+        account.remark(f"Values of `{column}` that are not written like 1234 or 1234.5 were left empty.")
+    return None

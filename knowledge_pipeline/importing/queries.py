@@ -1,0 +1,158 @@
+"""`import queries`: past statements, masked and logged as if agents had run them."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+
+from sqlalchemy import make_url
+
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.importing import histories, postgres_logs
+from knowledge_pipeline.importing.entries import Entry
+from knowledge_pipeline.importing.lines import Account, Line
+from knowledge_pipeline.importing.records import peek, read_records
+from knowledge_pipeline.importing.scripts import read_script
+from knowledge_pipeline.importing.times import Times
+from knowledge_pipeline.learning.episodes import Outcome, record_many
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.warehouse import vocabulary
+from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.warehouse.guard import MAX_SQL_BYTES, require_read
+
+QUERIES = named_queries("upkeep")
+BATCH = 5000
+_FIRST_WORD = re.compile(r"(?:[\s(]|--[^\n]*|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?(?:\*/|\Z)|--[^\n]*|[\d\s;]+""", re.DOTALL)
+_PLAIN_LOG = re.compile(r"\d{4}-\d\d-\d\d .* (LOG|ERROR|FATAL):  ")
+
+
+@dataclass(frozen=True)
+class QueryOptions:
+    connection: str | None = None
+    persona: str | None = None  # who is taught by them. None: all personas
+    database: str | None = None
+    day_first: bool | None = None
+
+
+def import_queries(
+    runtime: Runtime, admin: Caller, name: str, lines: Iterator[Line], options: QueryOptions, account: Account
+) -> None:
+    """Only reads are logged, each under a key that makes a second import of it change nothing."""
+    admin.require_admin("import queries")
+    connection = _connection(runtime, admin, options)
+    runtime.directory.read_all([connection])  # if it is down, its last known schema will do
+    inventory, dialect = runtime.directory.inventory(connection), runtime.directory.warehouse(connection).dialect
+    repeats: Counter[bytes] = Counter()
+
+    def outcomes() -> Iterator[Outcome]:
+        for entry in _entries(runtime, connection, name, lines, options, account):
+            if len(entry.sql) > MAX_SQL_BYTES:
+                account.fault(entry.line, f"The statement is over {MAX_SQL_BYTES // 1024} KB.")
+                continue
+            statement = analyze(entry.sql, dialect, inventory) if _may_be_a_read(entry) else None
+            if statement is None or not (entry.error or _is_read(statement.masked, dialect)):
+                account.passed_over += 1
+                continue
+            # Without the values, which must not be guessable from a key.
+            shape = _VALUES.sub("", entry.sql).casefold()
+            session = _session(entry, name, shape)
+            key = _digest(connection, session, entry.user, str(entry.at), shape)
+            repeats[key] += 1
+            yield Outcome(
+                connection,
+                session,
+                entry.user[:200] or admin.user,
+                options.persona,
+                statement,
+                dialect,
+                entry.error,
+                entry.rows,
+                entry.milliseconds,
+                entry.at or runtime.now(),
+                import_key=f"{key.hex()}.{repeats[key]}",
+            )
+
+    remaining = outcomes()
+    while batch := list(islice(remaining, BATCH)):
+        with runtime.store.transaction() as db:
+            added = record_many(db, batch)
+        account.added += added
+        account.known += len(batch) - added
+
+
+def _connection(runtime: Runtime, admin: Caller, options: QueryOptions) -> str:
+    if options.persona:
+        runtime.caller(admin.user, options.persona)  # refuses an unknown one
+    connections = admin.within(options.connection)
+    if not connections:
+        raise KnowledgeError(ErrorKind.NOT_FOUND, "No warehouse is configured. Run `knowledge-pipeline init URL`.")
+    if len(connections) > 1:
+        raise KnowledgeError(ErrorKind.AMBIGUOUS, f"Pass --connection: one of {', '.join(connections)}.")
+    return connections[0]
+
+
+def _entries(
+    runtime: Runtime, connection: str, name: str, lines: Iterator[Line], options: QueryOptions, account: Account
+) -> Iterator[Entry]:
+    warehouse = runtime.directory.warehouse(connection)
+    head, lines = peek(lines)
+    if name.lower().endswith((".sql", ".sqlpp")):
+        return read_script(lines, warehouse.dialect, account)
+    log = postgres_logs.log_records(head, lines, account)
+    if log is None and head and _PLAIN_LOG.match(head[0][1]):
+        message = "It is a plain Postgres log. Set `log_destination` to csvlog or jsonlog, and import that."
+        raise KnowledgeError(ErrorKind.INVALID, message)
+    records = log or read_records(lines, histories.COLUMNS, account)
+    first = list(islice(records, BATCH))
+    with runtime.store.reading() as db:
+        times = Times({row.abbrev: row.utc_offset for row in db.execute(QUERIES["time_zones"])}, options.day_first)
+    times = times.settled_by((r.line, str(at[1]).strip()) for r in first if (at := r.pick(histories.COLUMNS["at"])))
+    entries = (postgres_logs.read_log if log else histories.read_history)(chain(first, records), times, account)
+    database = options.database
+    if log and not database and warehouse.dialect == "postgres":  # the log is of the whole server
+        database = make_url(runtime.settings.connections[connection].url.get_secret_value().strip()).database
+    return _of_database(entries, database, account) if database else entries
+
+
+def _of_database(entries: Iterator[Entry], database: str, account: Account) -> Iterator[Entry]:
+    for entry in entries:
+        if entry.database.casefold() in ("", database.casefold()):
+            yield entry
+        else:
+            account.passed_over += 1
+            account.remark(f"Queries on `{entry.database[:100]}` were passed over. To take them, pass --database.")
+
+
+def _may_be_a_read(entry: Entry) -> bool:
+    """Spares most of a log the analysis. A misspelt first word may be a mistake worth learning from."""
+    first = _FIRST_WORD.match(entry.sql)
+    return bool(first and first[1].upper() not in vocabulary.WRITE_VERBS)
+
+
+@lru_cache(maxsize=8192)
+def _is_read(masked: str, dialect: str) -> bool:
+    try:
+        require_read(masked, dialect)
+    except KnowledgeError:
+        return False
+    return True
+
+
+def _session(entry: Entry, file: str, shape: str) -> str:
+    """Where none is recorded: a person's day, or else each different statement of the file."""
+    if entry.session:
+        return f"import {entry.session[:200]}"
+    if entry.user or entry.at:
+        return f"import {entry.at.date() if entry.at else file}"
+    return f"import {_digest(file, shape).hex()}"
+
+
+def _digest(*parts: str) -> bytes:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=12).digest()
