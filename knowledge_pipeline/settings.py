@@ -56,7 +56,7 @@ class EmbeddingSettings(Section):
 class RecallSettings(Section):
     ambient_notes: int = Field(5, ge=0, le=100, description="Most notes pushed with one result.")
     ambient_bytes: int = Field(2000, ge=0, description="Most bytes of their text.")
-    semantic_weight: float | None = Field(None, ge=0, le=1, description="Meaning's share of a search's score.")
+    semantic_weight: float = Field(0.6, ge=0, le=1, description="Meaning's share of a search's score.")
     expectations: Path | None = Field(None, description="A file of questions and the notes that they need.")
 
 

@@ -28,7 +28,7 @@ from knowledge_pipeline.memory.reading import visible_note
 from knowledge_pipeline.memory.records import SaveAction
 from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
-from knowledge_pipeline.recall.search import similar
+from knowledge_pipeline.recall.similar import similar
 from knowledge_pipeline.recall.vectors import embed_now
 
 

@@ -61,7 +61,9 @@ class Embedder:
         vectors = self._model.embed(texts, purpose, seconds)
         lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not np.all(np.isfinite(lengths) & (lengths > 0)):
-            raise EmbeddingError(f"`{self.model}` gave no usable vectors. Name an embedding model in `embedding.model`.")
+            raise EmbeddingError(
+                f"`{self.model}` gave no usable vectors. Name an embedding model in `embedding.model`."
+            )
         self._failure = None
         return np.asarray(vectors / lengths, np.float32)
 

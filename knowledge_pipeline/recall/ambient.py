@@ -1,33 +1,31 @@
 """The notes that go, unasked, with a statement's result."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.subjects import (
-    column_subject,
-    connection_subject,
-    datatype_subject,
-    schema_subject,
-    table_subject,
-)
+from knowledge_pipeline.catalog import subjects
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall import ranking
 from knowledge_pipeline.recall.index import notes_by_id
-from knowledge_pipeline.recall.matching import Matches, Query
+from knowledge_pipeline.recall.matching import Matches, Query, sorted_keys
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.statistics import current_statistics
-from knowledge_pipeline.recall.terms import terms_of
+from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.model import Table
 
 QUERIES = named_queries("ambient")
-POOL = 300
-RANKED = 50
+POOL = 300  # notes looked at in each way, so that the work does not grow with the store
+POSTINGS = 3000
+RANKED = 48
+BUSY = 30  # with more notes by people than this, merely being on the table is no reason to be pushed
+MAX_WORDS = 200  # names, and literals, that are matched
 
 
 @dataclass(frozen=True)
@@ -46,21 +44,23 @@ class Reading:
 @dataclass(frozen=True)
 class Ambient:
     notes: list[Note]
-    omitted: int = 0  # could be pushed, but were not among the best; catalog notes are not counted
+    omitted: int = 0  # new to the session, but not among the best; catalog notes are not counted
     withheld: int = 0  # other people's unreviewed text
 
 
 def ambient(
     db: Connection, caller: Caller, reading: Reading, seen: Collection[int], limit: int, share_unreviewed: bool
 ) -> Ambient:
+    """Best first: the notes on the columns read, then the others on the tables, then the catalog's."""
     if not reading.tables:
         return Ambient([])
-    texts = (*reading.names, *reading.literals, reading.question or "")
-    query = Query(chain.from_iterable(map(terms_of, texts)), current_statistics(db))
+    literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
+    names = chain.from_iterable(map(name_terms, reading.names[:MAX_WORDS]))
+    query = Query(chain(names, terms_of(reading.question or ""), literals), current_statistics(db))
     parameters = {
         "anchors": array(_anchors(reading)),
-        "columns": array(column_subject(reading.connection, table, name).id for table, name in reading.columns),
-        "keys": array(query.rarest(2000)),
+        "columns": array(subjects.column_subject(reading.connection, *column).id for column in reading.columns),
+        "keys": array(query.rarest(POSTINGS)),
         "weights": query.weights(),
         "seen": array(seen),
         "share_unreviewed": share_unreviewed,
@@ -69,22 +69,35 @@ def ambient(
     }
     rows = db.execute(QUERIES["candidates"], {**parameters, **caller.visibility}).all()
     totals = rows[0]
-    if totals.id is None:
-        return Ambient([], 0, totals.withheld)
-    ids, profiles, catalog, on_column, trust, written, usefulness, *_ = zip(*rows, strict=True)
-    signals = ranking.keyword_signals(Matches(profiles, query), query)
-    scores = ranking.total(signals | ranking.standing_signals(trust, usefulness, written))
-    order = np.lexsort((-scores, np.logical_not(on_column), catalog))[:limit]
-    notes = {note.id: note for note in notes_by_id(db, [ids[place] for place in order])}
-    omitted = totals.fresh - sum(not catalog[place] for place in order)
-    return Ambient([notes[ids[place]] for place in order], omitted, totals.withheld)
+    best = _ranked(rows, reading, query, literals)[:limit] if totals.id is not None else []
+    notes = {note.id: note for note in notes_by_id(db, [row.id for row in best])} if best else {}
+    omitted = totals.fresh - sum(not row.catalog for row in best)
+    return Ambient([notes[row.id] for row in best], omitted, totals.withheld)
+
+
+def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Iterable[Term]) -> list[Any]:
+    _, profiles, catalog, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
+    matches = Matches(profiles, query)
+    columns = sorted_keys(name_key(name) for _, name in reading.columns)
+    values = sorted_keys(term.key for term in literals)
+    signals = ranking.ambient_signals(matches, query, columns, values, bool(reading.question))
+    scores = ranking.total(signals | ranking.Standing(trust, usefulness, written).signals())
+    # A mined statement shares more words with the next one than a person's note does, but teaches less.
+    order = np.lexsort((-scores, mined, np.logical_not(on_column), catalog))
+    if reading.columns and not reading.star and rows[0].by_people > BUSY:
+        tables = sorted_keys(term.key for table in reading.tables for term in name_terms(table.name))
+        shared = matches.total(matches.matched & matches.having(WORD) & ~matches.among(tables))
+        related = (np.array(on_column) | (shared > 0)) & ~np.array(catalog)
+        if related.any() or rows[0].seen:
+            order = order[related[order]]
+    return [rows[place] for place in order]
 
 
 def _anchors(reading: Reading) -> set[int]:
     """The tables, the named types that they use, and the schemas and the connection that hold them."""
     connection = reading.connection
-    subjects = [connection_subject(connection)]
+    found = [subjects.connection_subject(connection)]
     for table in reading.tables:
-        subjects += [table_subject(connection, table), schema_subject(connection, table.schema)]
-        subjects += [datatype_subject(connection, datatype) for datatype in table.datatypes]
-    return {subject.id for subject in subjects}
+        found += [subjects.table_subject(connection, table), subjects.schema_subject(connection, table.schema)]
+        found += [subjects.datatype_subject(connection, datatype) for datatype in table.datatypes]
+    return {subject.id for subject in found}

@@ -1,86 +1,134 @@
 """Ask the store for the notes that are worth ranking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from datetime import datetime
+from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, CursorResult, TextClause, text
 
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
-from knowledge_pipeline.memory.notes import Note, Status, Trust
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status, Trust
 from knowledge_pipeline.recall.matching import Query
 from knowledge_pipeline.recall.profiles import array
-from knowledge_pipeline.recall.terms import EXACT
-from knowledge_pipeline.recall.vectors import Space, in_space
+from knowledge_pipeline.recall.ranking import Standing
+from knowledge_pipeline.recall.statistics import Floats
+from knowledge_pipeline.recall.vectors import Meaning, in_space
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("search")
-POSTINGS = 2000
+POSTINGS = 2000  # notes that keyword search scores at first, taken by their rarest terms
 REACH = 1000  # neighbours that an HNSW scan looks at before an exact scan takes over
 
 
 @dataclass(frozen=True)
-class Meaning:
-    space: Space
-    vector: str
+class Filters:
+    connections: tuple[str, ...] | None = None  # a note of no connection passes too
+    kinds: tuple[Kind, ...] = ()
+    statuses: tuple[Status, ...] = ()  # empty: the live ones
+    owner: str | None = None
+    subject: Subject | None = None
+    include_stale: bool = False
+    as_of: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each field has an entry for each candidate."""
+
+    ids: Sequence[int]
+    profiles: Sequence[bytes]
+    cosines: Floats  # NaN for a note that has no vector
+    connections: Sequence[str]
+    catalog: Sequence[bool]
+    direct: Sequence[bool]  # on one of the given subjects itself
+    standing: Standing
 
 
 @dataclass(frozen=True)
 class Candidates:
+    """Every method gives only notes that the caller may see and that pass the filters."""
+
     db: Connection
-    filters: Mapping[str, object]  # the parameters of `sought`
-    anchors: str | None = None  # the ids of the subject asked for, and of all that its notes include
+    caller: Caller
+    filters: Filters
 
-    def by_terms(self, query: Query, limit: int) -> list[int]:
-        statement = _sought("by_terms_within" if self.anchors else "by_terms")
-        scoring = {"weights": query.weights(), "exact": array(query.having(EXACT)), "limit": limit}
-        rare = query.rarest(POSTINGS)
-        ids: list[int] = self._run(statement, keys=array(rare), **scoring).scalar_one()
-        if len(ids) < limit and len(rare) < len(query.keys):
-            ids = self._run(statement, keys=array(query.keys), **scoring).scalar_one()
-        return ids
+    def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[int]:
+        """Common terms are looked up only if the rare ones give fewer than `at_least` notes."""
+        statement = _sought("by_terms_within" if self.filters.subject else "by_terms")
+        scoring = {"weights": query.weights(), "exact": array(query.exact), "limit": limit}
+        postings = POSTINGS
+        while True:
+            keys = query.rarest(postings)
+            ids: list[int] = self._run(statement, keys=array(keys), **scoring).scalar_one()
+            if len(ids) >= at_least or len(keys) == len(query.keys):
+                return ids
+            postings *= 8
 
-    def by_meaning(self, meaning: Meaning, limit: int) -> list[int]:
-        ids: list[int] = []
-        if not self.anchors:
-            if not self.db.info.get("tuned"):
-                self.db.info["tuned"] = self.db.execute(QUERIES["tune"]).one()
+    def by_meaning(self, meaning: Meaning, limit: int, at_least: int = 0) -> list[int]:
+        """By the HNSW index, unless the filters leave fewer than `at_least` of the neighbours that it reaches."""
+        if not self.filters.subject:
             statement = in_space(_sought("by_meaning"), meaning.space)
-            ids = self._run(statement, vector=meaning.vector, reach=REACH, limit=limit).scalar_one()
-        if len(ids) < limit:
-            nearest = {"model": meaning.space.id, "vector": meaning.vector, "limit": limit}
-            ids = self._run(_sought("by_meaning_exactly"), **nearest).scalar_one()
-        return ids
+            ids: list[int] = self._run(statement, vector=meaning.vector, reach=REACH, limit=limit).scalar_one()
+            if len(ids) >= at_least:
+                return ids
+        return self.by_meaning_exactly(meaning, limit)
+
+    def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[int]:
+        statement = _sought("by_meaning_within" if self.filters.subject else "by_meaning_exactly")
+        return list(self._run(statement, model=meaning.space.id, vector=meaning.vector, limit=limit).scalar_one())
 
     def by_subject(self, subject: Subject, limit: int) -> list[int]:
         return list(self._run(_sought("by_subject"), subject=subject.id, limit=limit).scalar_one())
 
-    def linked(self, ids: Sequence[int]) -> list[tuple[int | None, int]]:
-        """Pairs of a note, or None for the subject, and a note that is one link away from it."""
+    def linked(self, ids: Collection[int]) -> list[tuple[int | None, int]]:
+        """Pairs of one of the notes, or None for the subject, and a note that is one link away from it."""
         return [(row.origin, row.id) for row in self._run(_sought("linked"), ids=array(ids))]
 
-    def evidence(self, ids: Sequence[int], meaning: Meaning | None, subject: Subject | None) -> Sequence[Any]:
+    def evidence(self, ids: Collection[int], meaning: Meaning | None, subjects: Collection[int]) -> Evidence | None:
         model, vector = (meaning.space.id, meaning.vector) if meaning else (0, None)
-        about = subject.id if subject else 0
-        return self._run(_sought("evidence"), ids=array(ids), model=model, vector=vector, subject=about).all()
+        rows = self._run(
+            _sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects)
+        ).all()
+        if not rows:
+            return None
+        found, profiles, cosines, connections, catalog, direct, *standing = zip(*rows, strict=True)
+        return Evidence(found, profiles, np.array(cosines, float), connections, catalog, direct, Standing(*standing))
 
-    def notes(self, ids: Sequence[int]) -> dict[int, Note]:
-        found = {}
+    def notes(self, ids: Sequence[int]) -> list[Note]:
+        """In the order given, and in their state at `as_of`."""
+        notes = []
         for row in self._run(_sought("notes"), ids=array(ids)):
             note = Note.from_row(row)
-            if self.filters["as_of"]:
+            if self.filters.as_of:
                 state = {"reviewed": row.sought_reviewed, "stale_reason": row.sought_stale_reason}
                 note = replace(note, status=Status(row.sought_status), trust=Trust(row.sought_trust), **state)
-            found[note.id] = note
-        return found
+            notes.append(note)
+        return notes
+
+    @cached_property
+    def _parameters(self) -> dict[str, object]:
+        filters = self.filters
+        return {
+            **self.caller.visibility,
+            "connections": None if filters.connections is None else list(filters.connections),
+            "kinds": array(filters.kinds or Kind),
+            "statuses": array(filters.statuses or LIVE),
+            "owner": filters.owner,
+            "anchors": array(_anchors(self.db, filters.subject) if filters.subject else ()),
+            "include_stale": filters.include_stale,
+            "as_of": filters.as_of,
+        }
 
     def _run(self, statement: TextClause, **parameters: object) -> CursorResult[Any]:
-        return self.db.execute(statement, {**self.filters, "anchors": self.anchors, **parameters})
+        return self.db.execute(statement, self._parameters | parameters)
 
 
-def anchors_of(db: Connection, subject: Subject) -> str:
-    """A note on a column or an index is anchored to its table already."""
+def _anchors(db: Connection, subject: Subject) -> list[int]:
+    """All whose notes count as the subject's. A note on a column or an index is anchored to its table already."""
     ids = [subject.id]
     if subject.kind is SubjectKind.TABLE:
         used = db.execute(QUERIES["datatypes"], {"table": subject.id})
@@ -88,7 +136,7 @@ def anchors_of(db: Connection, subject: Subject) -> str:
     elif subject.kind in (SubjectKind.SCHEMA, SubjectKind.CONNECTION):
         schema = subject.name if subject.kind is SubjectKind.SCHEMA else None
         ids += db.scalars(QUERIES["within"], {"connection": subject.connection, "schema": schema})
-    return array(ids)
+    return ids
 
 
 @cache

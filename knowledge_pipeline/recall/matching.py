@@ -1,40 +1,51 @@
 """Measure how the terms of some notes meet those of a query."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.recall.profiles import ENTRY, merged, sparse_vector
 from knowledge_pipeline.recall.statistics import Floats, Keys, Statistics
-from knowledge_pipeline.recall.terms import Term
+from knowledge_pipeline.recall.terms import EXACT, Term, terms_of
 
 Mask = NDArray[np.bool_]
 _SHARE_PRIOR = 0.12  # one word in common is less evidence than five, even if it is all that a note says
 _HALF_MISSED = 0.6
+_LOOKUP_WORDS = 6
+
+
+def sorted_keys(keys: Iterable[int]) -> Keys:
+    return np.array(sorted({*keys}), np.int32)
 
 
 class Query:
-    def __init__(self, terms: Iterable[Term], statistics: Statistics) -> None:
+    def __init__(self, terms: Iterable[Term], statistics: Statistics, exactness: float = 0) -> None:
         distinct = merged(terms)
         self.statistics = statistics
         self.keys: Keys = np.array([term.key for term in distinct], np.int32)
         self.roles = np.array([term.roles for term in distinct], np.uint8)
-        self.rarity = statistics.rarity(self.keys)
+        self.exact = self.keys if len(distinct) == 1 else self.having(EXACT)
+        self.exactness = exactness  # how much the query is a look-up of `exact`, from 0 to 1
+
+    @classmethod
+    def typed(cls, text: str, statistics: Statistics) -> Self:
+        """An identifier is the point of a short query, but may be a detail of a long one."""
+        return cls(terms_of(text), statistics, min(1, _LOOKUP_WORDS / len(text.split())))
 
     def having(self, roles: int) -> Keys:
         return self.keys[self.roles & roles != 0]
 
-    def weights(self, without: Collection[int] = ()) -> str:
-        pairs = zip(self.keys.tolist(), self.rarity.tolist(), strict=True)
-        return sparse_vector({key: rarity for key, rarity in pairs if key not in without})
+    def weights(self) -> str:
+        return sparse_vector(dict(zip(self.keys.tolist(), self.statistics.rarity(self.keys).tolist(), strict=True)))
 
     def rarest(self, postings: float) -> list[int]:
         """The rarest terms whose notes number about `postings`, so that the work does not grow with the store."""
         counts = self.statistics.count(self.keys)
         order = counts.argsort(kind="stable")
         taken = max(1, int(np.count_nonzero(counts[order].cumsum() <= postings)))
-        return [int(key) for key in self.keys[order[:taken]]]
+        return list(self.keys[order[:taken]].tolist())
 
 
 class Matches:
@@ -67,10 +78,9 @@ class Matches:
         """How much of these query terms the note has, with rare ones counting for more."""
         return self.total(self.rarity * self.among(keys)) / (float(self._statistics.rarity(keys).sum()) or 1)
 
-    def share_of_note(self, weights: Floats, matched: Mask | None = None) -> Floats:
+    def share_of_note(self, weights: Floats) -> Floats:
         """How much of the note's weight the query has."""
-        found = self.matched if matched is None else matched
-        return self.total(weights * found) / (self.total(weights) + _SHARE_PRIOR)
+        return self.total(weights * self.matched) / (self.total(weights) + _SHARE_PRIOR)
 
     def missed(self, terms: Mask) -> Floats:
         """From 0, when the query has all these terms of the note, toward 1."""

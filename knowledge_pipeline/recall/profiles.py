@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import chain, islice
 
 import numpy as np
@@ -43,6 +44,6 @@ def sparse_vector(weights: Mapping[int, float]) -> str:
     return "{" + ",".join([f"{key}:{weight:.3f}" for key, weight in weights.items()]) + f"}}/{KEYS}"
 
 
-def array(numbers: Iterable[int]) -> str:
+def array(items: Iterable[int | StrEnum]) -> str:
     """As text, an array has one type whatever its values, so its statement is prepared only once."""
-    return "{" + ",".join(map(str, numbers)) + "}"
+    return "{" + ",".join(map(str, items)) + "}"

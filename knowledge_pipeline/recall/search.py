@@ -1,30 +1,27 @@
 """Find notes by their words, their meaning or their subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
-from knowledge_pipeline.catalog.subjects import Subject
-from knowledge_pipeline.embedding.model import EmbeddingError, Purpose, Vectors
+from knowledge_pipeline.embedding.model import EmbeddingError, Purpose
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status
+from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall import ranking
-from knowledge_pipeline.recall.candidates import Candidates, Meaning, anchors_of
+from knowledge_pipeline.recall.candidates import Candidates, Evidence, Filters
 from knowledge_pipeline.recall.matching import Matches, Query
 from knowledge_pipeline.recall.statistics import current_statistics
-from knowledge_pipeline.recall.terms import spaced, terms_of
-from knowledge_pipeline.recall.vectors import Space, find_space, vector_text
+from knowledge_pipeline.recall.terms import spaced
+from knowledge_pipeline.recall.vectors import Meaning, meaning_of
 from knowledge_pipeline.store.database import Store
 
-BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 50, 200  # candidates from each
-SIMILAR = 3
+BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # candidates from each
 LINK_DISCOUNT = 0.9
+Scored = dict[int, dict[str, float]]  # each note's signals, best note first
 
 
 class Strategy(StrEnum):
@@ -40,19 +37,12 @@ class Ranking(StrEnum):
     SUBJECT = "subject"
 
 
-@dataclass(frozen=True)
-class SearchRequest:
+@dataclass(frozen=True, kw_only=True)
+class SearchRequest(Filters):
     query: str | None = None
-    subject: Subject | None = None
-    connections: tuple[str, ...] | None = None  # a note of no connection passes too
-    kinds: tuple[Kind, ...] = ()
     follow_links: bool = False
     strategy: Strategy = Strategy.AUTO
-    include_stale: bool = False
-    as_of: datetime | None = None
     limit: int = 10
-    owner: str | None = None
-    statuses: tuple[Status, ...] = ()  # empty: the live ones
 
 
 @dataclass(frozen=True)
@@ -72,7 +62,7 @@ class Found:
 
 
 def search(
-    store: Store, embedder: Embedder | None, caller: Caller, request: SearchRequest, semantic_weight: float | None = None
+    store: Store, embedder: Embedder | None, caller: Caller, request: SearchRequest, semantic_weight: float
 ) -> Found:
     strategy = _strategy(request, embedder)
     words = None if strategy is Strategy.SUBJECT else request.query
@@ -84,18 +74,21 @@ def search(
             why, degraded = f"Ranked by keywords alone. {error.message}", True
     elif strategy is Strategy.SEMANTIC:
         why = 'Ranked by keywords alone, since `embedding.provider` is "none".'
-    weight = ranking.SEMANTIC_WEIGHT if semantic_weight is None else semantic_weight
-    hits = _hits(store, embedder, caller, replace(request, query=words), vector, weight)
+    with store.reading() as db:
+        candidates = Candidates(db, caller, request)
+        if words:
+            meaning = meaning_of(db, embedder, vector) if embedder and vector is not None else None
+            query = Query.typed(words, current_statistics(db))
+            scored = _by_query(candidates, query, meaning, semantic_weight, request.limit)
+        else:
+            scored = _by_subject(candidates, request.limit)
+        if request.follow_links:
+            # A link is deliberate, so it may lead to another connection.
+            candidates = Candidates(db, caller, replace(request, connections=None))
+            scored = _with_linked(scored, candidates.linked(scored), request.limit)
+        hits = [Hit(note, sum(scored[note.id].values()), scored[note.id]) for note in candidates.notes(list(scored))]
     achieved = Ranking.SUBJECT if not words else Ranking.LEXICAL if vector is None else Ranking.HYBRID
     return Found(strategy, achieved, degraded, why, hits)
-
-
-def similar(store: Store, embedder: Embedder | None, caller: Caller, note: Note) -> list[Note]:
-    """Live notes that the new one may repeat or contradict."""
-    kinds = (Kind.PREFERENCE,) if note.kind is Kind.PREFERENCE else (Kind.INSIGHT, Kind.NOTE)
-    request = SearchRequest(note.text, None, note.connections or None, kinds, include_stale=True, limit=SIMILAR + 1)
-    hits = search(store, embedder, caller, request).hits
-    return [hit.note for hit in hits if hit.note.id != note.id][:SIMILAR]
 
 
 def _strategy(request: SearchRequest, embedder: Embedder | None) -> Strategy:
@@ -111,65 +104,37 @@ def _strategy(request: SearchRequest, embedder: Embedder | None) -> Strategy:
     return request.strategy
 
 
-def _hits(
-    store: Store,
-    embedder: Embedder | None,
-    caller: Caller,
-    request: SearchRequest,
-    vector: Vectors | None,
-    weight: float,
-) -> list[Hit]:
-    with store.reading() as db:
-        anchors = anchors_of(db, request.subject) if request.subject else None
-        candidates = Candidates(db, _filters(caller, request), anchors)
-        query = Query(terms_of(request.query), current_statistics(db)) if request.query else None
-        meaning, ids = None, []
-        if query:
-            ids += candidates.by_terms(query, max(BY_TERMS, request.limit))
-        elif request.subject:
-            ids += candidates.by_subject(request.subject, max(BY_SUBJECT, request.limit))
-        if embedder and vector is not None:
-            meaning = Meaning(find_space(db, embedder, len(vector)) or Space(0, len(vector)), vector_text(vector))
-            ids += candidates.by_meaning(meaning, max(BY_MEANING, request.limit))
-        rows = candidates.evidence(list(dict.fromkeys(ids)), meaning, request.subject)
-        scored = _best(rows, query, weight if meaning else 0, request.limit) if rows else {}
-        if request.follow_links:
-            # A link is deliberate, so it may lead to another connection.
-            candidates = replace(candidates, filters={**candidates.filters, "connections": None})
-            scored = _with_linked(scored, candidates.linked(list(scored)), request.limit)
-        notes = candidates.notes(list(scored))
-    return [Hit(notes[key], sum(signals.values()), signals) for key, signals in scored.items() if key in notes]
+def _by_query(candidates: Candidates, query: Query, meaning: Meaning | None, weight: float, limit: int) -> Scored:
+    ids = candidates.by_terms(query, max(BY_TERMS, limit), at_least=1 if meaning else limit)
+    if meaning:
+        ids += candidates.by_meaning(meaning, max(BY_MEANING, limit), at_least=limit)
+    found = candidates.evidence({*ids}, meaning, ())
+    if not found:
+        return {}
+    # A note that still waits for its vector is taken to be of middling likeness, not of none.
+    known = found.cosines[~np.isnan(found.cosines)]
+    cosines = np.nan_to_num(found.cosines, nan=np.median(known) if 0 < len(known) < len(found.ids) else 0)
+    matches = Matches(found.profiles, query)
+    signals = ranking.search_signals(matches, query, cosines, found.connections, weight if len(known) else 0)
+    return _best(found, signals, limit)
 
 
-def _filters(caller: Caller, request: SearchRequest) -> dict[str, object]:
-    return {
-        **caller.visibility,
-        "as_of": request.as_of,
-        "statuses": sorted(map(str, request.statuses or LIVE)),
-        "include_stale": request.include_stale,
-        "kinds": [*map(str, request.kinds or Kind)],
-        "owner": request.owner,
-        "connections": None if request.connections is None else list(request.connections),
-    }
+def _by_subject(candidates: Candidates, limit: int) -> Scored:
+    subject = candidates.filters.subject
+    found = subject and candidates.evidence(candidates.by_subject(subject, BY_SUBJECT), None, [subject.id])
+    if not found:
+        return {}
+    signals = {"not from the catalog": 0.5 * ~np.array(found.catalog), "on the subject": 0.25 * np.array(found.direct)}
+    return _best(found, signals, limit)
 
 
-def _best(rows: Sequence[Any], query: Query | None, weight: float, limit: int) -> dict[int, dict[str, float]]:
-    ids, profiles, cosines, trust, usefulness, written, _connections, kinds, direct = zip(*rows, strict=True)
-    if query:
-        keywords = ranking.keyword_signals(Matches(profiles, query), query)
-        signals = {name: (1 - weight) * values for name, values in keywords.items()}
-        if weight:
-            signals["meaning"] = weight * np.array([cosine or 0 for cosine in cosines])
-    else:
-        signals = {"on the subject": 0.25 * np.array(direct), "not catalog": 0.5 * (np.array(kinds) != Kind.CATALOG)}
-    signals |= ranking.standing_signals(trust, usefulness, written)
-    order = np.argsort(-ranking.total(signals), kind="stable")[:limit]
-    return {ids[place]: {name: float(values[place]) for name, values in signals.items()} for place in order}
+def _best(found: Evidence, relevance: ranking.Signals, limit: int) -> Scored:
+    signals = relevance | found.standing.signals()
+    order = np.lexsort((found.ids, ranking.total(signals)))[::-1][:limit]
+    return {found.ids[place]: {name: float(values[place]) for name, values in signals.items()} for place in order}
 
 
-def _with_linked(
-    scored: dict[int, dict[str, float]], links: list[tuple[int | None, int]], limit: int
-) -> dict[int, dict[str, float]]:
+def _with_linked(scored: Scored, links: list[tuple[int | None, int]], limit: int) -> Scored:
     """A linked note ranks a little below the note that leads to it, unless it did better by itself."""
     scores = {key: sum(signals.values()) for key, signals in scored.items()}
     lowest, merged = min(scores.values(), default=0), dict(scored)

@@ -20,12 +20,13 @@ KEYS = 1_000_000_000  # the most dimensions that a sparsevec has
 WORD = 1  # a stemmed word, or part of an identifier
 PAIR = 2  # two neighbouring words, run together, so that "first name" meets first_name and FirstName
 EXACT = 4  # an identifier, code or URN as it is spelled
-VALUE = 8  # a number, or quoted
+VALUE = 8  # quoted, or a number that is compared with something
 CODE = 16  # shaped like an identifier, or next to an operator
 SUBJECT = 32  # from the name of a subject
 
-_OPENING_DECAY = 0.55
-_CODE_OPENING = 0.2
+_OPENING_DECAY = 0.8
+_CODE_OPENING = 0.1
+_CODE_DIGITS = 5  # a longer number than a year is likely an error code or an id
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -39,7 +40,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u
 _UNSPACED += "\U00020000-\U0003134f"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # \w leaves out the vowel signs of Indic scripts
 _TOKEN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTER}+")
-_COMPOUND = re.compile(rf"urn:[^\s{_UNSPACED}]*[\w)]|{_LETTER}+(?:[-.:/#]{_LETTER}+)+", re.IGNORECASE)
+_URN = r"\burn:(?:[\w:.,%/-]|\((?:[^\s()]|\([^\s()]*\))*\))+(?<![:.,])"
+_COMPOUND = re.compile(rf"{_URN}|{_LETTER}+(?:[-.:/#]{_LETTER}+)+", re.IGNORECASE)
 _SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _QUOTED = re.compile(r"""(?<!\w)'[^']{0,200}'(?!\w)|"[^"]{0,200}\"""")
 _OPERATOR_AFTER = re.compile(r"\s?[=<>(]|\s?!=|\)|\.\w")
@@ -68,13 +70,13 @@ def terms_of(text: str) -> Iterator[Term]:
             previous, opening = "", opening * _OPENING_DECAY
             continue
         parts = _parts(token)
-        if start in quoted or (any(map(str.isdigit, parts)) and "_" not in token):
+        follows_operator = _OPERATOR_BEFORE.search(text, max(start - 2, 0), start)
+        if start in quoted or (follows_operator and token.isdigit()):
             role = VALUE
         elif not parts or (len(parts) == 1 and parts[0] in _STOP_WORDS):
             continue
         else:
-            is_code = _OPERATOR_AFTER.match(text, match.end()) or _OPERATOR_BEFORE.search(text, max(start - 2, 0), start)
-            role = CODE if is_code or len(parts) > 1 else 0
+            role = CODE if follows_operator or len(parts) > 1 or _OPERATOR_AFTER.match(text, match.end()) else 0
         weight = opening * _CODE_OPENING if role == CODE else opening
         for part in parts:
             yield Term(_stemmed(part), WORD | role, weight)
@@ -83,6 +85,7 @@ def terms_of(text: str) -> Iterator[Term]:
             previous = part
         if len(parts) > 1:
             yield Term(_stemmed("".join(parts)), WORD | PAIR | role, weight)
+        if len(parts) > 1 or (len(token) >= _CODE_DIGITS and token.isdigit()):
             yield Term(exact_key(token), EXACT, 0)
         opening *= _OPENING_DECAY
     for compound in _COMPOUND.findall(text):
@@ -95,6 +98,12 @@ def subject_terms(full_names: Iterable[str]) -> Iterator[Term]:
         yield from _subject_terms(full_name)
 
 
+@lru_cache(maxsize=4096)
+def name_terms(name: str) -> tuple[Term, ...]:
+    return tuple(terms_of(name))
+
+
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> int:
     """The term that stands for a whole column or table name, however its words are joined."""
     return _stemmed("".join(part for token in _TOKEN.finditer(_fold(name)) for part in _parts(token.group())))
@@ -115,7 +124,7 @@ def key_of(term: str) -> int:
 
 @lru_cache(maxsize=4096)
 def _subject_terms(full_name: str) -> tuple[Term, ...]:
-    words = [term for name in full_name.split(".") for term in terms_of(name)]
+    words = [term for name in full_name.split(".") for term in name_terms(name)]
     exact = [Term(exact_key(name), EXACT, 0) for name in _suffixes(full_name)]
     return tuple(Term(term.key, SUBJECT | (term.roles & EXACT), 0) for term in (*words, *exact))
 

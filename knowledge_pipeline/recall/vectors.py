@@ -30,6 +30,12 @@ class Space:
 
 
 @dataclass(frozen=True)
+class Meaning:
+    space: Space
+    vector: str
+
+
+@dataclass(frozen=True)
 class Embedded:
     embedded: int = 0
     missing: int = 0
@@ -91,6 +97,17 @@ def find_space(db: Connection, embedder: Embedder, dimensions: int | None = None
     model = {"provider": embedder.provider, "name": embedder.model, "dimensions": dimensions}
     row = db.execute(QUERIES["model"], model).first()
     return Space(*row) if row else None
+
+
+def meaning_of(db: Connection, embedder: Embedder, vector: Vectors) -> Meaning:
+    """Before the model's first vector is stored, it is in a space that holds no other."""
+    return Meaning(find_space(db, embedder, len(vector)) or Space(0, len(vector)), vector_text(vector))
+
+
+def stored_meaning(db: Connection, embedder: Embedder, note: Note) -> Meaning | None:
+    space = find_space(db, embedder)
+    vector = space and db.scalar(QUERIES["vector"], {"model": space.id, "content_hash": note.content_hash})
+    return Meaning(space, vector) if space and vector else None
 
 
 @cache

@@ -41,7 +41,7 @@ class Store:
         self._engine = self._connect(self.url)
         # A pool of its own spares each read the switch of isolation level.
         self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
-        event.listen(self._autocommit, "connect", _skip_disk_waits)
+        event.listen(self._autocommit, "connect", _tune_for_reads)
         self._prepared = False
         self._preparing = threading.Lock()
 
@@ -138,8 +138,9 @@ class Store:
             raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
 
 
-def _skip_disk_waits(connection: psycopg.Connection[Any], record: object) -> None:
+def _tune_for_reads(connection: psycopg.Connection[Any], record: object) -> None:
     connection.execute("SET synchronous_commit = off")
+    connection.execute("SET hnsw.iterative_scan = relaxed_order")  # or a filtered search stops at 40 neighbours
 
 
 def _parse(url: str, key: str) -> URL:

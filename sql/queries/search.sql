@@ -53,14 +53,21 @@ SELECT ARRAY(
 )
 
 -- name: by_meaning_exactly
--- The nearest notes by comparing with each that is sought: for a filter that lets few through.
+-- The nearest notes by comparing with each that is sought, for filters that let few through. Any with no vector are last.
 SELECT ARRAY(
-    SELECT s.id FROM sought s
-    LEFT JOIN LATERAL (
-        SELECT embedding FROM note_embeddings WHERE content_hash = s.content_hash AND model_id = :model OFFSET 0
-    ) e ON true
-    WHERE CAST(:anchors AS bigint[]) IS NULL OR s.anchor_ids && :anchors
-    ORDER BY e.embedding <#> CAST(:vector AS halfvec), s.id DESC LIMIT :limit
+    SELECT id FROM sought s
+    ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
+              WHERE content_hash = s.content_hash AND model_id = :model), id DESC
+    LIMIT :limit
+)
+
+-- name: by_meaning_within
+-- The same among the notes on some subjects.
+SELECT ARRAY(
+    SELECT id FROM sought s WHERE anchor_ids && CAST(:anchors AS bigint[])
+    ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
+              WHERE content_hash = s.content_hash AND model_id = :model), id DESC
+    LIMIT :limit
 )
 
 -- name: by_subject
@@ -86,9 +93,9 @@ ORDER BY s.id DESC LIMIT 1000
 
 -- name: evidence
 -- What the ranking weighs.
-SELECT s.id, coalesce(t.profile, '') AS profile, -(e.embedding <#> CAST(:vector AS halfvec)) AS cosine, s.trust,
-       coalesce(u.usefulness, 0) AS usefulness, date_part('epoch', s.created_at) AS written,
-       coalesce(s.connections[1], '') AS connection, s.kind, :subject = ANY (s.subject_ids) AS direct
+SELECT s.id, coalesce(t.profile, ''), -(e.embedding <#> CAST(:vector AS halfvec)), coalesce(s.connections[1], ''),
+       s.kind = 'catalog', s.subject_ids && CAST(:subjects AS bigint[]),
+       s.trust, coalesce(u.usefulness, 0), date_part('epoch', s.created_at)
 FROM unnest(CAST(:ids AS bigint[])) AS given (id)
 CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
 LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true
@@ -101,13 +108,10 @@ LEFT JOIN LATERAL (
 -- The notes, with the state in which they were sought.
 SELECT r.*, s.status AS sought_status, s.trust AS sought_trust, s.reviewed AS sought_reviewed,
        s.stale_reason AS sought_stale_reason
-FROM unnest(CAST(:ids AS bigint[])) AS given (id)
+FROM unnest(CAST(:ids AS bigint[])) WITH ORDINALITY AS given (id, place)
 CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
 JOIN memory_records r ON r.id = s.id
-
--- name: tune
--- Let an HNSW scan go on until enough notes pass the filter. Planning anew would cost more than most queries do.
-SELECT set_config('hnsw.iterative_scan', 'relaxed_order', false), set_config('hnsw.ef_search', '64', false)
+ORDER BY given.place
 
 -- name: within
 -- The tables of a connection or a schema, and whatever else of it has no table.

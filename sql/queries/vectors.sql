@@ -15,6 +15,10 @@ WHERE is_live(status)
   AND NOT EXISTS (SELECT FROM note_embeddings e WHERE e.content_hash = r.content_hash AND e.model_id = :model)
 GROUP BY content_hash ORDER BY 1 DESC
 
+-- name: vector
+-- Of one claim.
+SELECT CAST(embedding AS text) FROM note_embeddings WHERE content_hash = :content_hash AND model_id = :model
+
 -- name: impatient
 -- For a write, which must not wait while an index is built.
 SET LOCAL lock_timeout = '500ms'
