@@ -120,8 +120,8 @@ def review(
         others = sorted(named.values(), key=lambda found: found.full_name)
         subjects = {found.id: found for found in filter(None, [about, *others])}
         catalog = catalog_entries(db, list(subjects.values())[:SHOWN_SUBJECTS])
-    # A search for each note is too slow for the whole queue. It goes by keywords, so it waits for no embedder.
-    alike = {note.id: similar(runtime.store, None, caller, note) for note in notes[:PAGE]}
+    # A search for each note is too slow for the whole queue.
+    alike = {note.id: similar(runtime.store, runtime.embedder, caller, note) for note in notes[:PAGE]}
     insights, related = _candidates(runtime, caller, notes[:PAGE], alike)
     return SubjectReview(
         subject=about and about.full_name,

@@ -16,7 +16,6 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("review")
 CANDIDATES_PER_SUBJECT = 30
 COMPARED_CHARACTERS = 300
-ALIKE = 65  # out of 100: how alike a note on another subject must read to count as a rival
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def neighbours(db: Connection, notes: Sequence[Note]) -> list[Note]:
 def rivals(note: Note, neighbours: Iterable[Note], similar: Iterable[Note]) -> list[Note]:
     """The notes that it may contradict, closest first. A claim and its negation read alike, so a person judges.
 
-    Many notes are filed on the wrong subject or on none, so a `similar` one counts too, if it reads much the same.
+    Many notes are filed on the wrong subject or on none, so the `similar` ones count too.
     """
 
     def likeness(other: Note) -> float:
@@ -90,7 +89,7 @@ def rivals(note: Note, neighbours: Iterable[Note], similar: Iterable[Note]) -> l
 
     subjects = set(note.subject_ids)
     found = {other.id: other for other in neighbours if other.id != note.id and subjects & set(other.subject_ids)}
-    found |= {other.id: other for other in similar if likeness(other) >= ALIKE}
+    found |= {other.id: other for other in similar}
     return sorted(found.values(), key=lambda other: (-likeness(other), other.id))
 
 
