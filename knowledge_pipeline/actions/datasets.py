@@ -12,6 +12,7 @@ from knowledge_pipeline.warehouse.model import ForeignKey, Index, Limits, Table
 
 MAX_LISTED = 500
 PATIENCE_SECONDS = 3
+FIRST_READ_SECONDS = 15
 
 
 class Dataset(View):
@@ -55,6 +56,8 @@ class Sample(Pushed):
 def list_datasets(visit: Visit, connection: str | None = None, filter: str | None = None) -> Datasets:
     connections = visit.caller.within(connection)
     survey = visit.runtime.directory.survey(connections, PATIENCE_SECONDS, fresh=True)
+    if not survey.inventories:  # there is nothing else to show, so a slow first read is worth the wait
+        survey = visit.runtime.directory.survey(connections, FIRST_READ_SECONDS)
     if survey.failures and not survey.inventories:
         raise KnowledgeError(ErrorKind.UNAVAILABLE, " ".join(error.message for error in survey.failures.values()))
     found = [

@@ -26,9 +26,11 @@ def init(
         reached = setup.reach(settings, url, name) if url else None
         runtime.store.prepare()
         file = setup.write_settings(settings.home, reached)
+        if reached:
+            setup.keep_catalog(runtime, reached)
         key = setup.first_key(runtime, caller)
     if reached:
-        say(f"Connection `{reached.name}` ({reached.engine}) has {reached.datasets:,} datasets.")
+        say(f"Connection `{reached.name}` ({reached.engine}) has {len(reached.inventory.tables):,} datasets.")
     elif not settings.connections:
         say("There is no warehouse yet. Add one with `knowledge-pipeline init URL`.")
     say(f"The settings are in {file}, with writes on.\n\nPaste this into your MCP client's configuration:\n")

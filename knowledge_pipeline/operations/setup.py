@@ -13,10 +13,12 @@ from sqlalchemy import make_url
 
 from knowledge_pipeline.actions.keys import create_key, list_keys
 from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.settings import FILE_NAME, Settings
 from knowledge_pipeline.warehouse.engines import open_warehouse
+from knowledge_pipeline.warehouse.model import Inventory
 
 _FILE_ENGINES = ("sqlite", "duckdb")
 _NAME = re.compile(r"[\w-]{1,64}")
@@ -27,7 +29,7 @@ class Reached:
     name: str
     url: str
     engine: str
-    datasets: int
+    inventory: Inventory
 
 
 def reach(settings: Settings, url: str, name: str | None) -> Reached:
@@ -48,7 +50,13 @@ def reach(settings: Settings, url: str, name: str | None) -> Reached:
         message = f"The connection `{name}` has another URL. Pass --name, or edit {settings.home / FILE_NAME}."
         raise KnowledgeError(ErrorKind.CONFLICT, message)
     with closing(open_warehouse(name, url, Path.cwd())) as warehouse:
-        return Reached(name, url, warehouse.engine, len(warehouse.discover().tables))
+        return Reached(name, url, warehouse.engine, warehouse.discover())
+
+
+def keep_catalog(runtime: Runtime, reached: Reached) -> None:
+    """So that the first briefing need not wait for a slow warehouse."""
+    with runtime.store.transaction() as db:
+        store_inventory(db, reached.name, reached.inventory, runtime.now())
 
 
 def first_key(runtime: Runtime, holder: Caller) -> str | None:
