@@ -14,7 +14,7 @@ from itertools import islice, permutations
 
 import psutil
 
-from benchmarks.sessions import scratch_runtime
+from benchmarks.bird import open_home
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.learning import distillation, episodic_log
 from knowledge_pipeline.learning.episodes import Outcome, record_many
@@ -80,8 +80,17 @@ def peak_memory(runtime: Runtime) -> Iterator[list[int]]:
         done.set()
 
 
+@contextmanager
+def empty_store() -> Iterator[Runtime]:
+    with open_home() as home:
+        home.database("shop", SCHEMA)
+        runtime = home.runtime()
+        runtime.directory.read("shop")
+        yield runtime
+
+
 def measure(events: int, shapes: int) -> float:
-    with scratch_runtime(shop=SCHEMA) as runtime, peak_memory(runtime) as memory:
+    with empty_store() as runtime, peak_memory(runtime) as memory:
         remaining = outcomes(runtime, events, shapes)
         started = time.perf_counter()
         for _ in range(0, events, COMMIT_EVERY):

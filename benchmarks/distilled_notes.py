@@ -6,8 +6,9 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchmarks.bird import open_home
 from benchmarks.distillation import learn
-from benchmarks.sessions import replay, scratch_runtime
+from benchmarks.sessions import replay
 from knowledge_pipeline.learning.episodes import Outcome, record_many
 from knowledge_pipeline.memory.reading import list_notes
 
@@ -24,7 +25,10 @@ def main() -> None:
         for number, session in enumerate(sessions)
         for run in session.runs
     )
-    with scratch_runtime(**{session.database: session.file for session in sessions}) as runtime:
+    with open_home() as home:
+        home.configure(connections={session.database: {"url": f"sqlite:///{session.file}"} for session in sessions})
+        runtime = home.runtime()
+        runtime.directory.read_all(runtime.settings.connections)
         with runtime.store.transaction() as db:
             record_many(db, outcomes)
         learn(runtime)

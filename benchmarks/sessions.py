@@ -1,17 +1,13 @@
-"""Recorded agent sessions, with the error that SQLite gives each statement, and a store to replay them into."""
+"""Recorded agent sessions, with the error that SQLite gives each statement."""
 
 import json
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store.embedded import EmbeddedPostgres
 from knowledge_pipeline.warehouse.analysis import Statement, analyze
 from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.model import Inventory
@@ -41,25 +37,6 @@ def replay(data: Path) -> Iterator[Session]:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
             runs = [Run(sql, analyze(sql, "sqlite", inventory), _error(db, sql)) for sql in recorded["statements"]]
         yield Session(recorded["db"], file, inventory, recorded["gold_sql"], runs)
-
-
-@contextmanager
-def scratch_runtime(**warehouses: Path | str) -> Iterator[Runtime]:
-    """An empty embedded store that has read the catalogs of these SQLite files, or scripts."""
-    with tempfile.TemporaryDirectory() as folder:
-        home, connections = Path(folder), {}
-        for name, source in warehouses.items():
-            file = source if isinstance(source, Path) else home / f"{name}.db"
-            if isinstance(source, str):
-                with closing(sqlite3.connect(file)) as db:
-                    db.executescript(source)
-            connections[name] = {"url": f"sqlite:///{file}"}
-        try:
-            with closing(Runtime(Settings(connections=connections).model_copy(update={"home": home}))) as runtime:
-                runtime.directory.read_all(connections)
-                yield runtime
-        finally:
-            EmbeddedPostgres(home).stop()
 
 
 @cache

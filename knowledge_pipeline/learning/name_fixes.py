@@ -12,7 +12,7 @@ from knowledge_pipeline.learning.shapes import Lesson, LessonKind, code, listed,
 from knowledge_pipeline.learning.spelling import KEYS, coverage, resemblance, same_sort
 from knowledge_pipeline.warehouse.masking import MASKED_NAME, MASKED_STRING, Kind
 from knowledge_pipeline.warehouse.model import Table
-from knowledge_pipeline.warehouse.outline import Role, Term
+from knowledge_pipeline.warehouse.outline import Role, Term, distinct
 
 MAX_USES = 8
 _SYSTEM_TABLE = re.compile(r"(.*\.)?(information_schema\.|pg_|sqlite_|sys\.|duckdb_)", re.IGNORECASE)
@@ -75,11 +75,15 @@ def unknown_column(change: Change) -> Lesson | None:
 
 def ambiguous_column(change: Change) -> Lesson | None:
     word = change.failure.word
-    old = next((term for term in change.failed.named(Role.COLUMN, word) if len(term.columns) > 1), None)
+    old = next((term for term in change.failed.named(Role.COLUMN, word) if len(term.parts) == 1), None)
     uses = change.worked.named(Role.COLUMN, word)
     if old is None or not uses or any(len(use.parts) == 1 for use in uses) or change.likeness < RELATED_QUERY:
         return None
     tables = [table for table, _ in old.columns]
+    if len(tables) < 2:  # SQL++ does not look at the types, and a table may be joined to itself
+        tables = distinct(old.scope.tables)
+        text = f"In a join of {listed(tables)}, {code(bare(old))} is ambiguous; naming its alias worked."
+        return Lesson(LessonKind.FIX, text, table_places(tables), names_of(tables)) if tables else None
     if not set(names_of(tables)) <= set(change.worked.table_names):
         return None
     text = f"{code(bare(old))} is ambiguous between {listed(tables)}; naming its table worked."

@@ -17,6 +17,10 @@ _KIN = (
     frozenset({"amount", "price", "cost", "value", "revenue", "total"}),
     frozenset({"type", "kind", "category", "class"}),
     frozenset({"status", "state"}),
+    frozenset({"item", "line", "entry"}),
+    frozenset({"order", "purchase", "sale", "invoice", "transaction"}),
+    frozenset({"employee", "staff", "worker"}),
+    frozenset({"zip", "postal", "postcode"}),
     frozenset({"user", "customer", "client", "account", "member", "person", "people"}),
 )
 _FILLERS = frozenset({"of", "the", "in"})

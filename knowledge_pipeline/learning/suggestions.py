@@ -16,7 +16,7 @@ WEIGHTS: dict[ErrorClass, Signals] = {
     ErrorClass.UNKNOWN_TABLE: {
         **DECISIVE,
         Signal.ALREADY_USED: -1.0,
-        Signal.SPELLING: 1.1,
+        Signal.SPELLING: 1.0,
         Signal.HAS_THE_WORDS: 1.9,
         Signal.HAS_NO_OTHER_WORDS: 0.9,
         Signal.HAS_THE_COLUMNS: 3.0,
@@ -28,18 +28,18 @@ WEIGHTS: dict[ErrorClass, Signals] = {
     },
     ErrorClass.UNKNOWN_COLUMN: {
         **DECISIVE,
-        Signal.ALREADY_USED: -3.8,
+        Signal.ALREADY_USED: -3.9,
         Signal.SPELLING: 1.0,
-        Signal.HAS_THE_WORDS: 2.5,
+        Signal.HAS_THE_WORDS: 2.6,
         Signal.HAS_NO_OTHER_WORDS: 1.0,
-        Signal.FITS_WITH_ITS_TABLE: 2.3,
+        Signal.FITS_WITH_ITS_TABLE: 2.2,
         Signal.NAMES_THE_THING: 3.2,
-        Signal.REFERS_TO_THE_THING: 1.6,
-        Signal.IN_THE_SEARCHED_TABLE: 1.0,
+        Signal.REFERS_TO_THE_THING: 1.7,
+        Signal.IN_THE_SEARCHED_TABLE: 0.9,
         Signal.IN_SCOPE: 1.2,
-        Signal.IS_THE_JOIN_KEY: 1.1,
+        Signal.IS_THE_JOIN_KEY: 0.7,
         Signal.TYPE_FITS: 0.6,
-        Signal.TIME_FOR_A_TIME: 0.3,
+        Signal.TIME_FOR_A_TIME: 0.2,
     },
 }
 LACKING_COLUMNS = 0.1  # what is left of a decisive signal for a table that lacks the statement's columns
@@ -71,9 +71,10 @@ def candidates(
     used = {term.word for term in terms if term.role is role}
     most_learned = max([1, *learned.values()])
     for candidate, signals in found:
-        slip = is_slip(name, candidate)
-        # Who writes a name correctly in one place seldom means it by another word, but may mistype it.
-        is_used = candidate.casefold() in used and not slip
+        is_in_place = signals.get(Signal.IN_THE_SEARCHED_TABLE, True)
+        slip = is_in_place and is_slip(name, candidate)
+        # Who writes a name correctly in one place seldom means it by another word, but may mistype it or join on it.
+        is_used = candidate.casefold() in used and not (slip or (is_in_place and signals.get(Signal.IS_THE_JOIN_KEY)))
         usable = 0 if is_used else 1 if signals.get(Signal.HAS_THEM_EXACTLY, 1) == 1 else LACKING_COLUMNS
         signals[Signal.ALREADY_USED] = is_used
         signals[Signal.SLIP] = usable * slip

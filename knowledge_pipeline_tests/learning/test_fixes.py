@@ -48,6 +48,11 @@ FIXES = [
         "`id` is ambiguous between `customers` and `orders`; naming its table worked.",
     ),
     (
+        ALL,
+        "SELECT {name|a.name} FROM customers a JOIN customers b ON a.region = b.region",
+        "In a join of `customers`, `name` is ambiguous; naming its alias worked.",
+    ),
+    (
         TYPED,
         "SELECT sum(total) FROM {refunds|finance.refunds}",
         "`refunds` is only found by its full name; `finance.refunds` worked.",

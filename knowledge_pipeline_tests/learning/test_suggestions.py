@@ -32,6 +32,7 @@ def first(sql, error, inventory=SHOP, **learned):
         ("SELECT signup_date FROM customers", "signup_date", "SignupDate"),
         ("SELECT order_date FROM orders", "order_date", "created_at"),
         ("SELECT sum(total) FROM orders", "total", "amount"),
+        ("SELECT 1 FROM line_items JOIN orders o ON o.pk = parent WHERE id = 1", "o.pk", "id"),
         ("SELECT qty FROM line_items", "qty", "quantity"),
         ("SELECT customer_name FROM orders", "customer_name", "name"),
         ("SELECT customer FROM customers", "customer", "name"),

@@ -95,7 +95,7 @@ def test_literals_and_comments_are_masked(dialect, sql, masked):
 @pytest.mark.parametrize(
     "value",
     ["'open", "'O'Brien' OR 'D'Arcy'", "38d428aa", "a@b.org", "\u2018Ada Byron\u2019", "1 # Ada", "1 /* Ada"],
-)  # fmt: skip
+)
 def test_a_statement_whose_literals_cannot_be_found_is_a_hash_with_its_tables(value):
     statement = analyze(f"SELECT id FROM customers WHERE name = {value}", "sqlite", SHOP)
     assert statement.masked.startswith(UNREADABLE)
@@ -109,7 +109,10 @@ def test_a_fingerprint_ignores_values_spacing_case_and_comments():
     assert one.fingerprint == two.fingerprint != other.fingerprint
 
 
-PIECES = [*"()[],.;*'\"`?-= 1", *["SELECT ", " FROM ", " JOIN ", "WITH ", " AS ", " IN ", "orders", "o", "id", "25", "'a'"]]
+PIECES = [
+    *"()[],.;*'\"`?-= 1",
+    *["SELECT ", " FROM ", " JOIN ", "WITH ", " AS ", " IN ", "orders", "o", "id", "25", "'a'"],
+]
 
 
 @settings(max_examples=300)
