@@ -32,7 +32,8 @@ CREATE TABLE orders (
     created_at TEXT NOT NULL, amount INTEGER NOT NULL, status INTEGER NOT NULL, is_test INTEGER NOT NULL
 );
 CREATE TABLE order_items (
-    order_id INTEGER NOT NULL REFERENCES orders (order_id), product_id INTEGER NOT NULL REFERENCES products (product_id),
+    order_id INTEGER NOT NULL REFERENCES orders (order_id),
+    product_id INTEGER NOT NULL REFERENCES products (product_id),
     quantity INTEGER NOT NULL, unit_price INTEGER NOT NULL, PRIMARY KEY (order_id, product_id)
 );
 CREATE INDEX orders_by_time ON orders (created_at);

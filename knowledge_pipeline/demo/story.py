@@ -127,7 +127,7 @@ class Story:
         proposed = await steward.call("apply_knowledge", action="synthesize", insight_ids=insights)
         _expect(bool(proposed["changes"]), "nothing was proposed")
         for change in proposed["changes"]:
-            self.narrator.line("Proposal", f"{change}")
+            self.narrator.line("Proposal", f"{change['subject']}, {change['kind']}: {change['value']}")
         for insight in script.WAITING:
             await colleague.call("capture_insight", **insight)
         self.narrator.line("Memory", f"{len(script.WAITING)} more insights are waiting for you to review.")
