@@ -106,7 +106,7 @@ def _best_fixes(fixes: Iterable[_Candidate], min_sessions: int) -> list[_Candida
         finding, lesson = fix.finding, fix.lesson
         topic = lesson.tables, () if lesson.absent else lesson.about
         rivals[finding.connection, finding.persona, finding.sign, topic].append(fix)
-    chosen = []
+    chosen: list[_Candidate] = []
     for group in rivals.values():
         best, *others = sorted(group, key=lambda fix: (not fix.subjects_exist, -fix.support, len(fix.lesson.text)))
         names = {

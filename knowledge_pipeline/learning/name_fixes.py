@@ -39,8 +39,9 @@ def unknown_table(change: Change) -> Lesson | None:
         return missing_qualifier(change)
     olds = change.failed.named(Role.TABLE, word)
     if any(map(_is_system_table, olds)):
-        new = next((term for term in change.after if _is_system_table(term)), None)
-        return new and Lesson(LessonKind.FIX, f"This engine has no {code(olds[0].text)}; {code(new.text)} worked.")
+        own = (term.text for term in change.after if _is_system_table(term))
+        texts = (f"This engine has no {code(olds[0].text)}; {code(name)} worked." for name in own)
+        return next((Lesson(LessonKind.FIX, text) for text in texts), None)
     new = None if _PLACEHOLDER.fullmatch(word) else _successor(change, olds, Role.TABLE)
     if new is None or new.table is None:
         return None

@@ -32,7 +32,7 @@ def join_conditions(shape: Shape) -> dict[tuple[Place, ...], list[Place]]:
         and phrase[0].clause in ("on", "where")
     ]
     equated += [places([term]) for term in shape.terms if term.clause == "using"]
-    joins = defaultdict(list)
+    joins: dict[tuple[Place, ...], list[Place]] = defaultdict(list)
     for pair in sorted({pair for pair in equated if len(pair) == 2}):
         joins[tuple(Place(place.schema, place.table) for place in pair)] += pair
     return joins

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.warehouse.model import Inventory
 from knowledge_pipeline.warehouse.tokens import tokenize
@@ -129,7 +129,7 @@ def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
 
 def _names(lexemes: Sequence[Lexeme], inventory: Inventory, dialect: str) -> set[str]:
     """What may stand in quotes: the catalog's names, and those that their place shows to be names."""
-    names = set()
+    names: set[str] = set()
     texts = [part.text.casefold() for part in lexemes]
     for at, part in enumerate(lexemes):
         if part.kind not in (Kind.WORD, Kind.KEYWORD, Kind.QUOTED):
