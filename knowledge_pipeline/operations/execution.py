@@ -26,11 +26,11 @@ def refresh_job() -> dg.JobDefinition:
 
 
 class Execution:
-    def __init__(self, settings: Settings, id: int) -> None:
+    def __init__(self, settings: Settings, name: str) -> None:
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._settings = settings
-        self._id = id
+        self._name = name
         self._job = refresh_job()
         self._ended: set[str] = set()
 
@@ -63,7 +63,7 @@ class Execution:
         progress: Callable[[int, int | None], None] | None,
     ) -> bool:
         """Whether the run ended in time. It has a thread of its own, since a step cannot be told to stop."""
-        tags = {PASS_TAG: f"{self._id}.{len(self._ended)}"}
+        tags = {PASS_TAG: f"{self._name}, after step {len(self._ended)}" if self._ended else self._name}
         running = ThreadPoolExecutor(1).submit(self._execute, instance, selection, tags)
         try:
             while not running.done() and (left := deadline - time.monotonic()) > 0:

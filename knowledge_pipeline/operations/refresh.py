@@ -53,7 +53,7 @@ def _run(settings: Settings, store: Store, deadline: float, progress: Progress |
     from knowledge_pipeline.operations.execution import Execution  # imports Dagster, which only the runner needs
 
     id = passes.begin(store, datetime.now(UTC), at_launch=at_launch)
-    execution = Execution(settings, id)
+    execution = Execution(settings, f"{id} at an MCP launch" if at_launch else str(id))
     outcome = Outcome.INTERRUPTED
     try:
         outcome = execution.run(deadline, progress)

@@ -86,7 +86,7 @@ async def test_an_import_gives_back_every_row_and_the_same_answers(source, home)
 
 
 async def test_a_restored_store_goes_on_where_the_old_one_stopped(source, home):
-    put(home.runtime(), "A table's own columns.", "orders", source="catalog_notes", source_key="made by refresh")
+    home.materialize("catalog_entities", "catalog_notes", "term_statistics")
     own_key = create_key(home.runtime(), home.runtime().caller(STEWARD, "admin")).key
     restore(home, source.dump)
 

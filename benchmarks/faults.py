@@ -1,0 +1,258 @@
+"""Kill the MCP server, a pipeline run, the embedder and Postgres at random, under write load, and count the damage.
+
+The home runs under `up`, with its embedded Postgres and a real Ollama. This script restarts only Ollama, which is
+not the product's to start. The seed fixes the order of the kills and the waits between them.
+"""
+
+import argparse
+import asyncio
+import itertools
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+from sqlalchemy import text
+
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.operations import passes, services
+from knowledge_pipeline.operations.processes import background_processes
+from knowledge_pipeline.recall.vectors import count_missing
+from knowledge_pipeline.store.embedded import EmbeddedPostgres
+from knowledge_pipeline_tests.homes import COMMAND, SHOP, Home
+from knowledge_pipeline_tests.ollamas import MODEL, Ollama
+from knowledge_pipeline_tests.programs import eventually, free_port
+from knowledge_pipeline_tests.serving import http_agent, key_of
+
+WRITERS, PAUSE_SECONDS, RECOVERY_SECONDS = 3, 0.3, 300
+COLUMNS = ("created_at", "amount", "status", "is_test")
+# By content, since a rebuilt note has a new id.
+DERIVED = {
+    "derived notes": "SELECT kind, text, persona, subjects, trust, stale_reason FROM live WHERE source IS NOT NULL",
+    "catalog_entities": "SELECT * FROM catalog_entities",
+    "query_shapes": "SELECT * FROM query_shapes",
+    "query_lessons": "SELECT * FROM query_lessons",
+    "shape_lessons": "SELECT * FROM shape_lessons",
+    "query_repairs": "SELECT * FROM query_repairs",
+    "note_terms": "SELECT text, keys, weights, profile FROM live LEFT JOIN note_terms ON note_id = id",
+    "term_statistics": "SELECT * FROM term_statistics",
+    "note_embeddings": "SELECT content_hash, vector_dims(embedding) FROM live JOIN note_embeddings USING (content_hash)",
+    "note_usage": "SELECT u.* FROM note_usage u JOIN live ON id = note_id WHERE source IS NULL",
+}
+FORGET_ALL_DERIVED = """
+    TRUNCATE catalog_reads, catalog_entities, catalog_versions, unread_events, query_shapes, query_lessons,
+             shape_lessons, query_repairs, note_terms, note_embeddings, note_usage;
+    UPDATE term_statistics SET fingerprint = '', notes = 0, counts = '';
+    INSERT INTO unread_events SELECT id FROM query_events;
+    DELETE FROM memory_events WHERE note_id IN (SELECT id FROM memory_records WHERE source IS NOT NULL);
+    DELETE FROM memory_records WHERE source IS NOT NULL
+"""
+
+
+@dataclass
+class Damage:
+    kills: Counter = field(default_factory=Counter)
+    acknowledged: int = 0
+    failed_calls: int = 0
+    lost: int = 0
+    twice: int = 0
+    unlogged_queries: int = 0
+    queries: int = 0
+    recovery_seconds: float = 0
+    differing: list = field(default_factory=list)
+
+
+class Load:
+    """Agents that write notes and run queries. A write that gets no answer is sent again, as a client would."""
+
+    def __init__(self, url, key):
+        self.notes, self.answered_sessions, self.failed_calls = {}, set(), 0
+        self.stopping = False
+        self._url, self._key, self._numbers = url, key, itertools.count()
+
+    async def run(self):
+        await asyncio.gather(*(self._agent() for _ in range(WRITERS)))
+
+    async def _agent(self):
+        while not self.stopping:
+            number = next(self._numbers)
+            column, claim = COLUMNS[number % len(COLUMNS)], f"Batch {number} of the orders was loaded late."
+            while not (written := await self._call("memory_write", text=claim, subjects=[f"orders.{column}"])):
+                await asyncio.sleep(PAUSE_SECONDS)
+            self.notes[int(written["id"])] = claim
+            await self.slip_and_mend(number % 7, column)
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    async def slip_and_mend(self, slip, column):
+        session = f"session {next(self._numbers)}"
+        await self._call("execute_query", sql=f"SELECT {column}_{slip} FROM orders", session=session)
+        if await self._call("execute_query", sql=f"SELECT {column} FROM orders", session=session):
+            self.answered_sessions.add(session)
+
+    async def _call(self, tool, **arguments):
+        try:
+            async with http_agent(self._url, self._key) as agent:
+                result = await agent.call_tool(tool, arguments)
+        except Exception:  # the client has many ways to say that the server is gone
+            self.failed_calls += 1
+            return None
+        return None if result.is_error else result.structured_content
+
+
+class Killer:
+    """Each method waits until its victim is at work, and kills it."""
+
+    def __init__(self, home, ollama, load, chance):
+        self._home, self._ollama, self._load, self._chance = home, ollama, load, chance
+        self._store = home.runtime().store
+
+    def run(self, kills):
+        victims = [self.mcp_server, self.pipeline_run, self.embedder, self.postgres]
+        order = list(itertools.islice(itertools.cycle(victims), kills))
+        self._chance.shuffle(order)
+        for kill in order:
+            time.sleep(self._chance.uniform(0, 1.5))
+            kill()
+        self._await_a_write()
+        return Counter(kill.__name__.replace("_", " ") for kill in order)
+
+    def mcp_server(self):
+        self._await_a_write()
+        _kill(*self._running("--http"))
+
+    def postgres(self):
+        self._await_a_write()
+        postmaster = eventually(EmbeddedPostgres(self._home.path).process)
+        _kill(postmaster, *postmaster.children())
+
+    def embedder(self):
+        self._ollama.stop()
+        self._await_a_write()
+        self._ollama.start()
+
+    def pipeline_run(self):
+        """One that the daemon launched if there is any, else a `refresh`."""
+        if launched := self._running("spawn_main"):
+            _kill(*launched)
+            return
+        while True:
+            before = self._last_pass()
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            with subprocess.Popen([*COMMAND, "refresh"], env=self._home.env, **quiet) as refresh:
+                eventually(lambda: self._last_pass() not in (before, None) or refresh.poll() is not None)  # noqa: B023
+                time.sleep(self._chance.uniform(0.5, 4))
+                if refresh.poll() is None:
+                    refresh.kill()
+                    return
+
+    def _last_pass(self):
+        with suppress(KnowledgeError):
+            return (last := passes.last_pass(self._store)) and last.started_at
+
+    def _await_a_write(self):
+        before = len(self._load.notes)
+        eventually(lambda: len(self._load.notes) > before, RECOVERY_SECONDS)
+
+    def _running(self, word):
+        return [process for process in background_processes(self._home.path) if word in _command(process)]
+
+
+def _command(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def _kill(*processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _rows(runtime, query):
+    with runtime.store.reading() as db:
+        return db.execute(text(f"WITH live AS (SELECT * FROM memory_records WHERE is_live(status)) {query}")).all()
+
+
+def _derived(home):
+    home.run("refresh")
+    return {name: sorted(map(repr, _rows(home.runtime(), query))) for name, query in DERIVED.items()}
+
+
+def _has_caught_up(runtime):
+    return not _rows(runtime, "SELECT FROM unread_events LIMIT 1") and not count_missing(
+        runtime.store, runtime.embedder
+    )
+
+
+async def _under_load(load, killer, kills):
+    writing = asyncio.create_task(load.run())
+    done = await asyncio.to_thread(killer.run, kills)
+    load.stopping = True
+    await writing
+    await load.slip_and_mend("last", "amount")  # wakes the sensor, which spares the wait for the schedule
+    return done
+
+
+def fault_run(folder, kills, seed):
+    home, damage = Home(folder / "home"), Damage()
+    home.database("shop", SHOP)
+    with ExitStack() as stack:
+        ollama = stack.enter_context(Ollama(folder / "ollama"))
+        stack.callback(services.stop_home, home.path)
+        stack.callback(home.close)
+        home.configure(
+            embedding={"provider": "ollama", "model": MODEL, "url": ollama.url},
+            server={"port": free_port(), "dagster_port": free_port()},
+        )
+        runtime = home.runtime()
+        load = Load(services.up(runtime.settings).pages, key_of(home))
+        damage.kills = asyncio.run(_under_load(load, Killer(home, ollama, load, random.Random(seed)), kills))
+        started = time.monotonic()
+        eventually(lambda: _has_caught_up(runtime), RECOVERY_SECONDS)
+        damage.recovery_seconds = time.monotonic() - started
+        services.stop_home(home.path)
+
+        stored = _rows(runtime, "SELECT id, text FROM memory_records WHERE source IS NULL")
+        events = _rows(runtime, "SELECT session, error_class FROM query_events")
+        damage.acknowledged, damage.failed_calls = len(load.notes), load.failed_calls
+        damage.lost = len(load.notes.items() - set(map(tuple, stored)))
+        damage.twice = len(stored) - len({row.text for row in stored}) + len(events) - len(set(events))
+        damage.queries = len(load.answered_sessions)
+        damage.unlogged_queries = max(0, damage.queries - sum(event.error_class is None for event in events))
+
+        survived = _derived(home)
+        with runtime.store.transaction() as db:
+            db.execute(text(FORGET_ALL_DERIVED))
+        rebuilt = _derived(home)
+        damage.differing = [name for name in DERIVED if survived[name] != rebuilt[name] or not rebuilt[name]]
+    return damage
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        damage = fault_run(Path(folder), options.kills, options.seed)
+    print(f"kills: {dict(damage.kills)}; calls that got no answer: {damage.failed_calls:,}")
+    print(f"acknowledged writes lost: {damage.lost} of {damage.acknowledged:,} (target 0)")
+    print(f"notes or events stored twice: {damage.twice} (target 0)")
+    print(f"answered queries missing from the log: {damage.unlogged_queries} of {damage.queries:,} (no target)")
+    print(f"the daemon had caught up {damage.recovery_seconds:.0f} s after the load ended, with no manual step")
+    print(
+        f"derived tables that differ from a clean rebuild: {damage.differing or 'none'} of {len(DERIVED)} (target none)"
+    )
+    sys.exit(bool(damage.lost or damage.twice or damage.differing))
+
+
+if __name__ == "__main__":
+    main()
