@@ -34,7 +34,7 @@ class RebuildConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Derive everything again, even if nothing seems to have changed.")
 
 
-@observed_source("sql")
+@observed_source("sql", group="catalog")
 def warehouse_schemas(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """The tables, columns, keys and indexes of each warehouse under `[connections]`, which is only ever read.
 
@@ -49,7 +49,7 @@ def warehouse_schemas(knowledge: KnowledgeResource) -> dg.ObserveResult:
     return observation(runtime, versions, "tables", tables, failures)
 
 
-@observed_source("dbt")
+@observed_source("dbt", group="catalog")
 def dbt_project(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """Descriptions, tests, relationships, lineage and deprecation, from dbt's `manifest.json` and `catalog.json`.
 
@@ -81,6 +81,9 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
     """
     runtime = knowledge.open()
     settings, names = runtime.settings, {"connections": list(runtime.settings.connections)}
+    if config.rebuild:
+        with runtime.store.transaction() as db:
+            db.execute(QUERIES["forget_reads"], names)
     unanswered = runtime.directory.read_all(settings.connections)
     inventories = sources.stored_inventories(settings, runtime.store, runtime.directory)
     dbt = sources.read_dbt(settings, inventories, runtime.now())

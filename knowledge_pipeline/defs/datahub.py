@@ -16,7 +16,7 @@ from knowledge_pipeline.proposals.changes import ChangeKind
 from knowledge_pipeline.proposals.drafting import QUERIES, update_proposals
 
 
-@observed_source("datahub")
+@observed_source("datahub", group="catalog")
 def datahub_catalog(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """Descriptions, tags, glossary terms, links, deprecation and deletes, of the datasets that are our tables.
 
@@ -30,7 +30,7 @@ def datahub_catalog(knowledge: KnowledgeResource) -> dg.ObserveResult:
     return observation(runtime, versions, "datasets", datasets, reading.failures)
 
 
-@observed_source("postgres")
+@observed_source("postgres", group="review")
 def review_decisions(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """What admins approved, rejected, applied and rolled back, on the review pages, in the terminal or over MCP."""
     with knowledge.open().store.reading() as db:
@@ -101,7 +101,7 @@ def review_decisions_sensor(
 
 
 def _none_of(check: str, what: str, ids: list[int]) -> dg.AssetCheckResult:
-    metadata = {"count": len(ids), what: ", ".join(map(str, ids[:20]))}
+    metadata: dict[str, int | str] = {"count": len(ids), what: ", ".join(map(str, ids[:20]))}
     return dg.AssetCheckResult(check_name=check, passed=not ids, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
 
 

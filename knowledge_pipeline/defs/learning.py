@@ -18,7 +18,7 @@ class EpisodicLogConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Read every event again, not only the new ones.")
 
 
-@observed_source("postgres")
+@observed_source("postgres", group="learning")
 def query_events(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """The outcome of every query that an agent ran or that was imported, without its literals."""
     with knowledge.open().store.reading() as db:

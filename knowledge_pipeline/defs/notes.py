@@ -8,7 +8,7 @@ from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, still_running
 
 
-@observed_source("postgres")
+@observed_source("postgres", group="capture")
 def captured_notes(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """The insights, notes and preferences that agents saved over MCP, or that an admin imported."""
     runtime = knowledge.open()

@@ -14,14 +14,14 @@ _UNFINISHED = [
 ]
 
 
-def observed_source(*kinds: str) -> Callable[[Callable[..., Any]], dg.SourceAsset]:
+def observed_source(kind: str, *, group: str) -> Callable[[Callable[..., Any]], dg.SourceAsset]:
     """Declare a source that a run observes. Its function returns a `dg.ObserveResult`."""
 
     def declare(observe: Callable[..., Any]) -> dg.SourceAsset:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", dg.BetaWarning)
-            tags = {f"dagster/kind/{kind}": "" for kind in kinds}
-            return dg.observable_source_asset(group_name="sources", description=observe.__doc__, tags=tags)(observe)
+            tags = {f"dagster/kind/{kind}": ""}
+            return dg.observable_source_asset(group_name=group, description=observe.__doc__, tags=tags)(observe)
 
     return declare
 

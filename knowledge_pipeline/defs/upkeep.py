@@ -21,7 +21,7 @@ SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
 WRITES_OFF = "Decay is paused: with `memory.writes` off, no use is recorded."
 
 
-@observed_source("postgres")
+@observed_source("postgres", group="upkeep")
 def note_deliveries(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """Each time that a note reached an agent, and each `helpful` or `wrong` that came back."""
     with knowledge.open().store.reading() as db:
@@ -74,7 +74,7 @@ def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     check_specs=[dg.AssetCheckSpec("no_note_is_disputed", asset="note_usage")],
 )
 def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
-    """How often each note was delivered and called `helpful` or `wrong`, as a usefulness that ranking and decay read."""
+    """Each note's deliveries and `helpful` and `wrong` verdicts, as a usefulness that ranking and decay read."""
     runtime = knowledge.open()
     with runtime.store.transaction() as db:
         changed = usage.count_usage(db)

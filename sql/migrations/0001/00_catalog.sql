@@ -14,14 +14,14 @@ CREATE TABLE catalog_entities (
     connection text NOT NULL,
     kind text NOT NULL CHECK (kind IN ('connection', 'schema', 'table', 'column', 'index', 'datatype')),
     schema_name text NOT NULL,
-    table_name text NOT NULL,  -- of a column or an index, else empty
+    table_name text NOT NULL,
     name text NOT NULL,
     full_name text NOT NULL,
-    name_key text NOT NULL,  -- case-folded
-    table_id bigint,  -- the table itself, or the one that holds this column or index
-    type text,  -- of a column
+    name_key text NOT NULL,
+    table_id bigint,
+    type text,
     sampled boolean NOT NULL DEFAULT false,
-    details jsonb,  -- of a table: its columns, keys and indexes
+    details jsonb,
     dropped_at timestamptz
 );
 CREATE INDEX catalog_entities_name ON catalog_entities (name_key);
