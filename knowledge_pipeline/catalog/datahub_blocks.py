@@ -17,7 +17,10 @@ _BLOCK = re.compile(
     r"\((?P<mark>knowledge-pipeline (?P=id)-[0-9a-f]{10})(?:-(?P<copy>[0-9a-f]{6}))?\)",
     re.DOTALL,
 )
-_MARKDOWN = re.compile(r"[\\`*\[~]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# A URL is passed over, since a backslash in it would become part of its link.
+_MARKDOWN = re.compile(
+    r"(?P<url>https?://[\w\-.~:/?#@$&+,;=%]+)|[\\`*\[~]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+)
 _QUOTED_MARK = re.compile(r"knowledge-pipeline(?= \d+-)")
 _AUTOLINK = re.compile(r"\[([^\[\]]+)\]\((?:https?://|mailto:)?\1\)")
 
@@ -41,7 +44,8 @@ class Author:
 
 def add_block(edited: str, ingested: str, author: Author, heading: str, text: str) -> str:
     """Edited text hides the ingested, so the first block brings a copy of that along."""
-    words = _MARKDOWN.sub(r"\\\g<0>", _QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split())))
+    words = _QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split()))
+    words = _MARKDOWN.sub(lambda found: found["url"] or f"\\{found[0]}", words)
     before = edited or ingested
     copy = f"-{_code(without_blocks(before))}" if before and (not edited or is_copy(edited)) else ""
     sealed = f"**{heading} (insight {author.insight_id}):** {words}"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),(\w+)\)", re.IGNORECASE)
@@ -26,6 +27,7 @@ def parse_urn(text: str) -> Urn | None:
     return Urn(dataset[0], dataset[1], unquote(dataset[2]), dataset[3], column)
 
 
+@lru_cache(maxsize=10_000)
 def column_name(field_path: str) -> str:
     """`[version=2.0].[type=struct].a.[type=string].b` is `a.b`."""
     return re.sub(r"\[\w+=[^\]]*\]\.?", "", field_path).rstrip(".")

@@ -106,5 +106,5 @@ class Placer:
 
 def _as_ingested(names: Naming, table: Table) -> Entity:
     fields = [{"fieldPath": column.name, "description": column.comment or ""} for column in table.columns]
-    aspects = {"datasetProperties": {"description": table.comment or ""}, "schemaMetadata": {"fields": fields}}
-    return Entity(names.urn(names.name(table)), aspects)
+    properties = {"description": table.comment or ""}
+    return Entity(names.urn(names.name(table)), {"datasetProperties": properties, "schemaMetadata": {"fields": fields}})

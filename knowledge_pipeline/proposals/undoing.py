@@ -51,6 +51,8 @@ def _undo(
     hub: "DataHub", urn: str, aspect: str, changes: Sequence[Change], others: Sequence[Change], stamp: Stamp
 ) -> list[Change]:
     dataset = writing.settle(hub, urn, aspect, changes, lambda held, one: edits.undo(held, one, others, stamp.at))
+    if not dataset.aspects:
+        return [replace(_undone(one), detail="The dataset is no longer in DataHub.") for one in changes]
     return [
         replace(one, state=ChangeState.CONFLICT, detail=EDITED) if edits.has_remains(dataset, one) else _undone(one)
         for one in changes

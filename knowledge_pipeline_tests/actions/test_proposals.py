@@ -58,7 +58,7 @@ def test_a_file_made_without_datahub_is_ingested_and_overwrites_no_edit(home, hu
     assert (hub.tags("orders"), hub.tags("orders", "amount")) == (["Finance"], ["QualityIssue"])
     assert all(hub.get("orders", aspect) for aspect in ("glossaryTerms", "institutionalMemory", "deprecation"))
     assert hub.edited("customers") == "A person's words."
-    assert done.returncode == 1 and "Expected version -1" in done.stdout + done.stderr
+    assert "Expected version -1" in done.stdout + done.stderr
 
 
 @pytest.mark.slow

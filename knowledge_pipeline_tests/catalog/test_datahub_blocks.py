@@ -31,9 +31,11 @@ def test_an_insights_words_stay_words():
 
 
 def test_what_datahubs_editor_rewrites_by_itself_is_no_edit():
-    text = add("", ONE, "Use is_test, see https://example.com/a_b")
-    link = r"[https://example.com/a\_b](https://example.com/a_b)"
-    assert blocks.remove_block(text.replace("is_test", r"is\_test").replace("https://example.com/a_b", link), ONE) == ""
+    text = add("", ONE, "Use is_test, see https://example.com/~a_b")
+    link = r"[https://example.com/~a\_b](https://example.com/~a_b)"
+    assert (
+        blocks.remove_block(text.replace("is_test", r"is\_test").replace("https://example.com/~a_b", link), ONE) == ""
+    )
 
 
 @pytest.mark.parametrize(

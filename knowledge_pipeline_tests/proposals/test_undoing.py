@@ -84,6 +84,14 @@ def test_a_rollback_that_fails_half_way_can_be_finished(hub, steward):
     assert (steward.rollback(applied).status, hub.tags("orders")) == ("rolled_back", [])
 
 
+def test_a_rollback_does_not_bring_back_a_dataset_that_was_deleted(hub, steward):
+    applied = steward.apply(steward.approved(CENTS, "orders"))
+    hub.delete("orders")
+    [change] = steward.rollback(applied).changes
+    assert (change.state, change.detail) == ("undone", "The dataset is no longer in DataHub.")
+    assert len(hub.gateway.writes) == 1
+
+
 def test_a_rollback_without_the_datahub_that_was_written_to_changes_nothing(home, hub, steward):
     insight = steward.approved(CENTS, "orders")
     applied = steward.apply(insight)
