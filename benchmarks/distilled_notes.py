@@ -1,4 +1,8 @@
-"""Replays the recorded agent sessions into a store, and prints a seeded sample of the notes distilled from them."""
+"""Replays the recorded agent sessions into a store, and prints a seeded sample of the notes distilled from them.
+
+The default sample is model-labelled in data/distilled_notes.csv. A wanted note is true, and spares the next analyst a
+failed query or a look at the schema. Its names are from Spider (Yu et al. 2018, CC BY-SA 4.0).
+"""
 
 import argparse
 import random

@@ -45,7 +45,8 @@ def unknown_table(change: Change) -> Lesson | None:
     new = None if _PLACEHOLDER.fullmatch(word) else _successor(change, olds, Role.TABLE)
     if new is None or new.table is None:
         return None
-    text = f"There is no table {code(word)}; {code(new.table.name)} worked."
+    needs_more = len(new.parts) > len(olds[0].parts) or not _PLAIN_NAME.fullmatch(new.word)
+    text = f"There is no table {code(word)}; {code(new.text if needs_more else new.table.name)} worked."
     return Lesson(LessonKind.FIX, text, table_places([new.table]), replacement=new.table.name, absent=word)
 
 

@@ -2,17 +2,24 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import duckdb
 import psycopg
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks import trino_fixes
 from knowledge_pipeline.learning.fixes import explain
-from knowledge_pipeline.learning.shapes import shape_of
+from knowledge_pipeline.learning.mistakes import warning_of
+from knowledge_pipeline.learning.patterns import patterns_of
+from knowledge_pipeline.learning.shapes import Shape, shape_of
+from knowledge_pipeline.learning.suggestions import suggest
 from knowledge_pipeline.warehouse.analysis import analyze
 from knowledge_pipeline.warehouse.engines import open_warehouse
-from knowledge_pipeline.warehouse.model import Limits, QueryError
+from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
+from knowledge_pipeline.warehouse.model import Column, Inventory, Limits, QueryError, Table
 
 ALL, TYPED, SQLITE, POSTGRES = "sqlite duckdb postgres", "duckdb postgres", "sqlite", "postgres"
 SHOP = """
@@ -57,6 +64,7 @@ FIXES = [
         "SELECT sum(total) FROM {refunds|finance.refunds}",
         "`refunds` is only found by its full name; `finance.refunds` worked.",
     ),
+    (TYPED, "SELECT total FROM {refund|finance.refunds}", "There is no table `refund`; `finance.refunds` worked."),
     (ALL, "SELECT amount FROM {sales.orders|orders}", "There is no `sales.orders`; `orders` worked."),
     (
         SQLITE,
@@ -208,6 +216,24 @@ def test_a_success_that_is_just_another_query_teaches_nothing(warehouse):
     inventory = warehouse.discover()
     expected = {pair: None for engines, pair in OTHER_QUERIES if warehouse.dialect in engines}
     assert {pair: learned(warehouse, inventory, pair) for pair in expected} == expected
+
+
+WORDS = """
+    SELECT FROM JOIN ON WHERE AS WITH IN TOP LIMIT INTERVAL USING GROUP BY ( ) , . * = - :: 1 25 'a' "id" "x"
+    o o.id orders customers id date day nvl( order information_schema.tables
+"""
+soup = st.lists(st.sampled_from(WORDS.split()), max_size=10)
+
+
+@settings(max_examples=400)
+@given(soup, soup, soup, st.sampled_from(ErrorClass), st.sampled_from(["", "id", "day", "order", "nvl", "tables"]))
+def test_no_pair_of_statements_stops_a_pass(kept, went, came, error_class, name):
+    inventory = Inventory(tuple(Table("", table, (Column("id", "int"),)) for table in ("orders", "customers")))
+    failed, worked = (Shape(" ".join(["SELECT", *part, *kept]), "postgres", inventory) for part in (went, came))
+    failed = replace(failed, failure=Failure(error_class, name))
+    for lesson in filter(None, [explain(failed, worked), warning_of(failed), *patterns_of(worked)]):
+        assert lesson.text and all(inventory.find(place.table) for place in lesson.about)
+    assert set(suggest(failed.terms, failed.failure, inventory, {})) <= {"orders", "customers", "id"}
 
 
 def test_on_recorded_trino_errors_the_accepted_pairs_are_true_and_most_true_ones_are_accepted(shared_data):
