@@ -12,6 +12,7 @@ from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.actions.write import Written, commit, resolve_subjects
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.learning.evidence import Evidence, evidence_of
+from knowledge_pipeline.learning.staleness import update_flags
 from knowledge_pipeline.memory import lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
@@ -110,6 +111,7 @@ def restore_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | N
             caller.require_admin(f"restore note {note_id}, since {forgetter} archived it")
         note = lifecycle.restore(db, note_id, _stamp(runtime, caller, reason))
         index_notes(db, [note])
+        update_flags(db, runtime.now(), [note_id])  # its subjects may have changed meanwhile
     return Changed(id=note.id, action=Change.RESTORED, status=note.status)
 
 

@@ -183,7 +183,9 @@ def _observation(subject: Subject, described: Described, own_comment: str | None
 
 
 def _layout(relation: Relation) -> list[str]:
-    return [f"{stat.label}: {stat.value}." for name, stat in relation.stats.items() if stat.include and _LAYOUT.search(name)]
+    return [
+        f"{stat.label}: {stat.value}." for name, stat in relation.stats.items() if stat.include and _LAYOUT.search(name)
+    ]
 
 
 def _fact(subject: Subject, *facts: str) -> Annotation:

@@ -116,7 +116,7 @@ def _summarize(accounts: Sequence[Account], one: str, many: str) -> None:
     added = sum(account.added for account in accounts)
     others = {
         "Already there": sum(account.known for account in accounts),
-        "Passed over, as no read of this warehouse": sum(account.passed_over for account in accounts),
+        "Other statements and log lines": sum(account.passed_over for account in accounts),
         "Could not be read": sum(account.faults for account in accounts),
     }
     rest = "".join(f" {what}: {count:,}." for what, count in others.items() if count)

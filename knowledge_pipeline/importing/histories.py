@@ -1,7 +1,9 @@
 """A warehouse's query history as a table. The column names are those of the common engines' history views."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 
 from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.lines import Account, LineError
@@ -28,7 +30,7 @@ COLUMNS: Columns = {
 _SUCCEEDED = re.compile(r"succe(ss(ful)?|eded)|finished|done|completed?|ok|true|t|yes|1|", re.IGNORECASE)
 _FAILED = re.compile(r"fail.*|error.*|incident|aborted|timed?[ _]?out|false|f|no|0", re.IGNORECASE)
 _UNFINISHED = re.compile(r"running|queued|pending|planning|blocked|starting|returning|resuming.*|cancel.*", re.I)
-_NUMBER = re.compile(r"\d{1,15}(\.\d+)?")
+_GROUPED = re.compile(r"\d{1,3}([,.' ])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
 
 
 def read_history(records: Iterator[Record], times: Times, account: Account) -> Iterator[Entry]:
@@ -52,7 +54,7 @@ def _entry(record: Record, times: Times, account: Account) -> Entry | None:
         raise LineError("It has no statement in `query_text`, `sql` or `query`.")
     if _UNFINISHED.fullmatch(status):
         return None
-    error = "" if error == "0" else error
+    error = "" if error in ("0", "0.0") else error
     if _FAILED.fullmatch(status):
         error = error or "failed"
     elif not (error or _SUCCEEDED.fullmatch(status)):
@@ -61,7 +63,9 @@ def _entry(record: Record, times: Times, account: Account) -> Entry | None:
     return Entry(
         record.line,
         sql,
-        *(record.text(COLUMNS[name]) for name in ("session", "user", "database")),
+        session=record.text(COLUMNS["session"]).removesuffix(".0"),  # as pandas writes a column with gaps
+        user=record.text(COLUMNS["user"]).lower(),
+        database=record.text(COLUMNS["database"]),
         at=times.read(at) if at else None,
         error=error or None,
         rows=None if rows is None else int(rows),
@@ -70,11 +74,17 @@ def _entry(record: Record, times: Times, account: Account) -> Entry | None:
 
 
 def _number(record: Record, field: str, account: Account) -> float | None:
-    """Nothing is learned from these, so one that could be misread is left out and the query is kept."""
+    """Nothing is learned from these, so one that cannot be read is left out and its query is kept."""
     column, value = record.pick(COLUMNS[field]) or ("", None)
-    text = str(value).strip()
-    if _NUMBER.fullmatch(text) and (field != "rows" or "." not in text.removesuffix(".0")):
-        return float(text) * _MILLISECONDS.get(column, 1)
-    if value is not None:
-        account.remark(f"Values of `{column}` that are not written like 1234 or 1234.5 were left empty.")
+    if value is None:
+        return None
+    text = unicodedata.normalize("NFKC", str(value).strip())
+    grouped = _GROUPED.fullmatch(text)
+    # A duration's 1.234 is a fraction, as every engine writes it. A count has none.
+    if grouped and (field == "rows" or grouped["fraction"] or text.count(".") != 1):
+        text = text.replace(grouped[1], "")
+    with suppress(ValueError):
+        if 0 <= (number := float(text.replace(",", "."))) < 1e15:
+            return number * _MILLISECONDS.get(column, 1)
+    account.remark(f"Values of `{column}` that are not numbers were left empty.")
     return None

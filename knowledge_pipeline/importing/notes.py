@@ -39,10 +39,9 @@ def import_notes(runtime: Runtime, admin: Caller, lines: Iterator[Line], account
     with runtime.store.reading() as db:
         seen = set(db.scalars(QUERIES["imported_claims"]))
     while batch := list(islice(drafts, BATCH)):
-        new = {claim: draft for draft in reversed(batch) if (claim := draft.content_hash) not in seen}
-        seen.update(new)
+        new = [draft for draft in batch if draft.content_hash not in seen]
         with runtime.store.transaction() as db:
-            notes = insert_notes(db, [*reversed(new.values())], Stamp(admin.user, runtime.now(), "Imported."))
+            notes = insert_notes(db, new, Stamp(admin.user, runtime.now(), "Imported."))
             index_notes(db, notes)
         account.added += len(notes)
         account.known += len(batch) - len(notes)

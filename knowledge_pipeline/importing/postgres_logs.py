@@ -45,13 +45,18 @@ def log_records(head: Sequence[Line], lines: Iterator[Line], account: Account) -
 
 def read_log(records: Iterator[Record], times: Times, account: Account) -> Iterator[Entry]:
     running: dict[str, Entry] = {}  # each session's last statement, which may yet fail
+    found = False
     for record in records:
         try:
-            yield from _advance(running, record, times, account)
-            account.understood = True
+            ended = list(_advance(running, record, times, account))
         except LineError as error:
             account.fault(record.line, error)
+            continue
+        account.understood, found = True, found or bool(ended)
+        yield from ended
     yield from running.values()
+    if not (found or running):
+        account.remark("It holds no statement. Set `log_min_duration_statement = 0`, and `lc_messages` to English.")
 
 
 def _advance(running: dict[str, Entry], record: Record, times: Times, account: Account) -> Iterator[Entry]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 
 from sqlalchemy import make_url
 
@@ -23,12 +23,13 @@ from knowledge_pipeline.learning.episodes import Outcome, record_many
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse import vocabulary
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.warehouse.analysis import UNREADABLE, Statement, analyze
 from knowledge_pipeline.warehouse.guard import MAX_SQL_BYTES, require_read
+from knowledge_pipeline.warehouse.model import Inventory
 
 QUERIES = named_queries("upkeep")
 BATCH = 5000
-_FIRST_WORD = re.compile(r"(?:[\s(]|--[^\n]*|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_FIRST_WORD = re.compile(r"(?:[\s(]+|--[^\n]*|/\*.*?\*/)*(\w*)", re.DOTALL)
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?(?:\*/|\Z)|--[^\n]*|[\d\s;]+""", re.DOTALL)
 _PLAIN_LOG = re.compile(r"\d{4}-\d\d-\d\d .* (LOG|ERROR|FATAL):  ")
 
@@ -49,38 +50,30 @@ def import_queries(
     connection = _connection(runtime, admin, options)
     runtime.directory.read_all([connection])  # if it is down, its last known schema will do
     inventory, dialect = runtime.directory.inventory(connection), runtime.directory.warehouse(connection).dialect
+    entries = _entries(runtime, connection, name.lower(), lines, options, account)
     repeats: Counter[bytes] = Counter()
 
-    def outcomes() -> Iterator[Outcome]:
-        for entry in _entries(runtime, connection, name, lines, options, account):
-            if len(entry.sql) > MAX_SQL_BYTES:
-                account.fault(entry.line, f"The statement is over {MAX_SQL_BYTES // 1024} KB.")
-                continue
-            statement = analyze(entry.sql, dialect, inventory) if _may_be_a_read(entry) else None
-            if statement is None or not (entry.error or _is_read(statement.masked, dialect)):
-                account.passed_over += 1
-                continue
-            # Without the values, which must not be guessable from a key.
-            shape = _VALUES.sub("", entry.sql).casefold()
-            session = _session(entry, name, shape)
-            key = _digest(connection, session, entry.user, str(entry.at), shape)
-            repeats[key] += 1
-            yield Outcome(
-                connection,
-                session,
-                entry.user[:200] or admin.user,
-                options.persona,
-                statement,
-                dialect,
-                entry.error,
-                entry.rows,
-                entry.milliseconds,
-                entry.at or runtime.now(),
-                import_key=f"{key.hex()}.{repeats[key]}",
-            )
+    def outcome(entry: Entry, statement: Statement) -> Outcome:
+        shape = _VALUES.sub("", entry.sql).casefold()  # no value may be guessable from a key
+        session = _session(entry, name.lower(), shape)
+        key = _digest(connection, session, entry.user, str(entry.at), shape)
+        repeats[key] += 1
+        return Outcome(
+            connection=connection,
+            session=session,
+            user=entry.user[:200] or admin.user,
+            persona=options.persona,
+            statement=statement,
+            dialect=dialect,
+            error=entry.error,
+            rows=entry.rows,
+            milliseconds=entry.milliseconds,
+            at=entry.at or runtime.now(),
+            import_key=f"{key.hex()}.{repeats[key]}",
+        )
 
-    remaining = outcomes()
-    while batch := list(islice(remaining, BATCH)):
+    outcomes = starmap(outcome, _reads(entries, dialect, inventory, account))
+    while batch := list(islice(outcomes, BATCH)):
         with runtime.store.transaction() as db:
             added = record_many(db, batch)
         account.added += added
@@ -103,7 +96,7 @@ def _entries(
 ) -> Iterator[Entry]:
     warehouse = runtime.directory.warehouse(connection)
     head, lines = peek(lines)
-    if name.lower().endswith((".sql", ".sqlpp")):
+    if name.endswith((".sql", ".sqlpp")):
         return read_script(lines, warehouse.dialect, account)
     log = postgres_logs.log_records(head, lines, account)
     if log is None and head and _PLAIN_LOG.match(head[0][1]):
@@ -130,10 +123,24 @@ def _of_database(entries: Iterator[Entry], database: str, account: Account) -> I
             account.remark(f"Queries on `{entry.database[:100]}` were passed over. To take them, pass --database.")
 
 
-def _may_be_a_read(entry: Entry) -> bool:
-    """Spares most of a log the analysis. A misspelt first word may be a mistake worth learning from."""
-    first = _FIRST_WORD.match(entry.sql)
-    return bool(first and first[1].upper() not in vocabulary.WRITE_VERBS)
+def _reads(
+    entries: Iterator[Entry], dialect: str, inventory: Inventory, account: Account
+) -> Iterator[tuple[Entry, Statement]]:
+    """A failure is kept whatever its first word, since a misspelt one is a mistake to learn from."""
+    for entry in entries:
+        verb = first[1].upper() if (first := _FIRST_WORD.match(entry.sql)) else ""
+        if verb in vocabulary.WRITE_VERBS:
+            account.passed_over += 1
+            continue
+        if len(entry.sql) > MAX_SQL_BYTES:
+            account.fault(entry.line, f"The statement is over {MAX_SQL_BYTES // 1024} KB.")
+            continue
+        statement = analyze(entry.sql, dialect, inventory)
+        hashed = statement.masked.startswith(UNREADABLE)  # as is one that the history cut short inside a quote
+        if entry.error or (verb in vocabulary.QUERY_VERBS if hashed else _is_read(statement.masked, dialect)):
+            yield entry, statement
+        else:
+            account.passed_over += 1
 
 
 @lru_cache(maxsize=8192)

@@ -51,6 +51,7 @@ def peek(lines: Iterator[Line]) -> tuple[list[Line], Iterator[Line]]:
 def read_records(lines: Iterator[Line], columns: Columns, account: Account) -> Iterator[Record]:
     head, lines = peek(lines)
     if not head:
+        account.remark("It is empty.")
         return iter(())
     first, second = (*(text.strip() for _, text in head[:2]), "")[:2]
     if first == "{" or (first[0] == "[" and f"{first[1:]}{second}".lstrip()[:1] in ("{", "]")):

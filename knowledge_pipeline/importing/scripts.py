@@ -7,34 +7,47 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.lines import Account, Line, LineError, require_text
 from knowledge_pipeline.warehouse.guard import MAX_SQL_BYTES
-from knowledge_pipeline.warehouse.tokens import tokenize
+from knowledge_pipeline.warehouse.tokens import SQLPP, tokenize
+from knowledge_pipeline.warehouse.vocabulary import QUERY_VERBS, WRITE_VERBS
 
 MAX_SCRIPT = 50_000_000  # characters
 
 # A tokenizer gives up on the whole file at one open quote. Here a quote ends where a new statement plainly starts.
-_NEXT = r"(?!;[ \t]*\n\s*(?:(?:select|with|insert|update|delete|create|drop)\b|--|/\*|\Z))"
+_INNER_SEMICOLON = r";(?![ \t]*\n\s*(?:(?:select|with|insert|update|delete|create|drop)\b|--|/\*|\Z))"
+_QUOTED = "|".join(f"{quote}(?:[^{quote};]+|{_INNER_SEMICOLON})*{quote}?" for quote in "'\"`")
 _PIECE = re.compile(
-    rf"""(?P<blank> \s+ | --[^\n]* | //[^\n]* | /\*.*?\*/ )
-    | (?P<end> ; | ^\\[^\n]* | ^go[ \t]*$ )
-    | e'(?:\\.|''|{_NEXT}[^'])*+'? | (?P<quote>['"`]) (?:{_NEXT}(?!(?P=quote)).)*+ (?P=quote)?
+    rf"""(?P<blank> \s+ | --[^\n]* | /\*.*?\*/ )
+    | (?P<end> ; | ^\\[^\n]* | ^go[ \t]*$ )  # psql's commands and SQL Server's GO end a statement too
+    | e'(?:[^';\\]+|\\.|''|{_INNER_SEMICOLON})*'? | {_QUOTED}
     | (?P<tag>\$(?:[a-z_]\w*)?\$) .*? (?:(?P=tag)|\Z) | /\*.* | \w[\w$]* | .""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
+_OPENINGS = QUERY_VERBS | WRITE_VERBS | {"(", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "SUMMARIZE", "FETCH", "CLOSE"}
 _TEMPLATE = re.compile(r"\{\{\s*(ref|source|config|var)\s*\(|\{%-?\s*(if|for|set|macro)\b")
 
 
 def read_script(lines: Iterator[Line], dialect: str, account: Account) -> Iterator[Entry]:
     for line, sql in _statements(_whole(lines)):
         try:
-            if len(sql) <= MAX_SQL_BYTES and tokenize(require_text(sql), dialect) is None:
-                raise LineError("The statement leaves a quote or a comment open.")
-            if _TEMPLATE.search(sql):
-                raise LineError("The statement is a template. Import what dbt compiles it to, in target/compiled.")
+            _check(sql, dialect)
         except LineError as error:
             account.fault(line, error)
         else:
             account.understood = True
             yield Entry(line, sql)
+
+
+def _check(sql: str, dialect: str) -> None:
+    """No engine has run it, so what is plainly not SQL is reported."""
+    if len(require_text(sql)) > MAX_SQL_BYTES:
+        return
+    if _TEMPLATE.search(sql):
+        raise LineError("The statement is a template. Import what dbt compiles it to, in target/compiled.")
+    tokens = tokenize(sql, dialect)
+    if tokens is None:
+        raise LineError("The statement leaves a quote or a comment open.")
+    if tokens and dialect != SQLPP and tokens[0].text.upper().partition(" ")[0] not in _OPENINGS:
+        raise LineError("No SQL statement starts with this word.")
 
 
 def _whole(lines: Iterator[Line]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -53,15 +53,19 @@ class Times:
                 return _SPREADSHEET_EPOCH + timedelta(seconds=round(value * 86400))
             return datetime.fromtimestamp(value / 1000 ** max(0, (digits - 9) // 3), UTC)
         if zoned := _ZONE.fullmatch(text):
-            offset = self.zones.get(zoned[2])
-            return self._parse(zoned[1]).replace(tzinfo=ZoneInfo(zoned[2]) if offset is None else timezone(offset))
+            return self._parse(zoned[1]).replace(tzinfo=self._zone(zoned[2], None))
         with suppress(ValueError):
             return datetime.fromisoformat(text)
         date = _YEAR_LAST.match(text)
         day_first = date and (_shown_order(date) if self.day_first is None else self.day_first)
         if date and day_first is None and _is_ambiguous(date):
             raise LineError(_unclear(date))
-        return parser.parse(text, _NO_YEAR, dayfirst=bool(day_first))
+        return parser.parse(text, default=_NO_YEAR, dayfirst=bool(day_first), tzinfos=self._zone)
+
+    def _zone(self, name: str | None, seconds: int | None) -> tzinfo:
+        if seconds is not None or name is None:
+            return timezone(timedelta(seconds=seconds or 0))
+        return timezone(self.zones[name]) if name in self.zones else ZoneInfo(name)
 
 
 def _shown_order(date: re.Match[str]) -> bool | None:

@@ -45,7 +45,9 @@ class Readings:
         try:
             self._scopes = traverse_scope(tree) if isinstance(tree, exp.Query) else []
             self._sources = [
-                (scope, alias, source) for scope in self._scopes for alias, (_, source) in scope.selected_sources.items()
+                (scope, alias, source)
+                for scope in self._scopes
+                for alias, (_, source) in scope.selected_sources.items()
             ]
         except (SqlglotError, RecursionError):
             self._scopes, self._sources = [], []

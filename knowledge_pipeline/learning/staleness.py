@@ -1,6 +1,7 @@
 """The stale flag. Every cause is weighed here, so that one cannot clear what another has set."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -69,10 +70,8 @@ def confirm(db: Connection, note_id: int, stamp: Stamp) -> None:
 @lru_cache(maxsize=4096)
 def canonical_type(declared: str) -> str:
     """The same for `INT`, `integer` and `int4`, or for `character varying(20)` and `VARCHAR (20)`."""
-    try:
+    with suppress(SqlglotError, ValueError, RecursionError):
         declared = exp.DataType.build(declared, dialect="postgres").sql()
-    except (SqlglotError, ValueError, RecursionError):
-        pass
     return "".join(declared.casefold().split())
 
 
