@@ -12,6 +12,7 @@ run_launcher:
 run_monitoring:
   enabled: true
   poll_interval_seconds: 15
+  start_timeout_seconds: 90
 
 concurrency:
   runs:

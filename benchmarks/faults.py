@@ -42,7 +42,7 @@ DERIVED = {
     "query_repairs": "SELECT * FROM query_repairs",
     "note_terms": "SELECT text, keys, weights, profile FROM live LEFT JOIN note_terms ON note_id = id",
     "term_statistics": "SELECT * FROM term_statistics",
-    "note_embeddings": "SELECT content_hash, vector_dims(embedding) FROM live JOIN note_embeddings USING (content_hash)",
+    "note_embeddings": "SELECT content_hash FROM live JOIN note_embeddings USING (content_hash)",
     "note_usage": "SELECT u.* FROM note_usage u JOIN live ON id = note_id WHERE source IS NULL",
 }
 FORGET_ALL_DERIVED = """

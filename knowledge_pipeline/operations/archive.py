@@ -124,7 +124,7 @@ def _insert(db: Connection, reader: Reader, tables: dict[str, Table], batch: Bat
     try:
         db.execute(statement.on_conflict_do_nothing() if table.name == KEYS else statement)
     except (exc.DataError, exc.IntegrityError) as error:
-        lines = f"lines {batch.first_line} to {batch.last_line}"
+        lines = f"lines {batch.first_line} to {batch.last_line}" if len(batch.rows) > 1 else f"line {batch.first_line}"
         raise reader.refusal(f"the store refused a row in {lines} ({_cause(error)}). Export again") from None
 
 

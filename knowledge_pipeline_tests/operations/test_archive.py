@@ -128,8 +128,8 @@ def without(dump, words):
         (lambda dump: dump.replace(b"memory_links", b"pg_authid"), "`pg_authid`"),
         (lambda dump: dump.replace(b'"verdict"', b'"opinion"'), "`opinion`, which the store lacks"),
         (lambda dump: dump.replace(b'"superseded_by":2', b'"superseded_by":999'), "refers to one that is missing"),
-        (lambda dump: dump.replace(b'"kind":"preference"', b'"kind":"wish"'), "refused a row in lines"),
-        (lambda dump: dump.replace(b"thousands", rb"\u0000"), "refused a row in lines"),
+        (lambda dump: dump.replace(b'"kind":"preference"', b'"kind":"wish"'), "refused a row in line"),
+        (lambda dump: dump.replace(b"thousands", rb"\u0000"), "refused a row in line"),
     ],
 )
 def test_a_spoiled_file_is_refused_with_its_cause_and_changes_nothing(source, home, spoil, cause):
