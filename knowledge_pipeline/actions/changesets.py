@@ -8,19 +8,17 @@ from typing import Self
 from pydantic import computed_field
 from sqlalchemy import Connection
 
-from knowledge_pipeline.actions.proposals import export_proposals, open_placer, resolve_scope, synthesize
+from knowledge_pipeline.actions.decisions import review_stamp
+from knowledge_pipeline.actions.proposals import open_placer, resolve_scope
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, View, optional
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.lifecycle import Stamp
-from knowledge_pipeline.memory.notes import LIVE, MAX_TEXT, storable
+from knowledge_pipeline.memory.notes import LIVE
 from knowledge_pipeline.proposals import applying, drafting, journal, undoing
 from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
 from knowledge_pipeline.proposals.journal import Changeset, ChangesetStatus, Destination, Stage
-
-__all__ = ["apply", "export_proposals", "list_changesets", "rollback", "show_changeset", "synthesize"]
 
 MAX_INSIGHTS = 200
 PAGE = 10
@@ -108,7 +106,7 @@ def apply(
     review_notes: str | None = None,
 ) -> ChangesetView:
     """The given insights, else the approved ones on a subject, else all. Asking again finishes what failed."""
-    within, stamp = resolve_scope(runtime, caller, subject), _stamp(runtime, caller, review_notes)
+    within, stamp = resolve_scope(runtime, caller, subject), review_stamp(runtime, caller, review_notes)
     if changeset_id is not None and (ids or subject):
         raise KnowledgeError(ErrorKind.INVALID, "Give a changeset to finish, or the insights to apply, but not both.")
     if len(set(ids)) > MAX_INSIGHTS:
@@ -131,7 +129,8 @@ def rollback(
     runtime: Runtime, caller: Caller, changeset_id: int, review_notes: str | None = None, ids: Sequence[int] = ()
 ) -> ChangesetView:
     """All of a changeset, or only some of its insights."""
-    stamp = _stamp(runtime, caller, review_notes)
+    caller.require_admin("roll back a changeset")
+    stamp = review_stamp(runtime, caller, review_notes)
     with runtime.store.exclusive(_TURN):
         with runtime.store.reading() as db:
             changeset = journal.load(db, changeset_id)
@@ -179,13 +178,6 @@ def _needs_datahub(runtime: Runtime, changeset: Changeset) -> bool:
         message = f"Changeset {changeset.id} went to DataHub, which is no longer configured. Set `datahub.url` again."
         raise KnowledgeError(ErrorKind.UNAVAILABLE, message)
     return changeset.destination is Destination.DATAHUB
-
-
-def _stamp(runtime: Runtime, caller: Caller, reason: str | None) -> Stamp:
-    caller.require_admin("change the catalog")
-    if len(reason or "") > MAX_TEXT:
-        raise KnowledgeError(ErrorKind.TOO_LARGE, f"Review notes have at most {MAX_TEXT:,} characters. Shorten them.")
-    return Stamp(caller.user, runtime.now(), storable(reason or "").strip() or None)
 
 
 def _illegal(changeset: Changeset, verb: str) -> KnowledgeError:

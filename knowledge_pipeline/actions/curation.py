@@ -4,7 +4,7 @@ from typing import Annotated, Literal, assert_never
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from knowledge_pipeline.actions import changesets, decisions, review
+from knowledge_pipeline.actions import changesets, decisions, proposals, review
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -83,7 +83,7 @@ def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
         case "confirm":
             return decisions.confirm(runtime, caller, ids, notes)
         case "synthesize":
-            return changesets.synthesize(runtime, caller, ids, subject, request.offset)
+            return proposals.synthesize(runtime, caller, ids, subject, request.offset)
         case "apply":
             return changesets.apply(runtime, caller, ids, subject, request.changeset_id, notes)
         case "rollback":

@@ -77,6 +77,10 @@ def _stamp(runtime: Runtime, caller: Caller, verb: str, ids: Sequence[int], reas
         raise KnowledgeError(ErrorKind.INVALID, f"Give the ids of the notes to {verb}. The queue lists them.")
     if len(ids) > MAX_IDS:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"A decision covers at most {MAX_IDS:,} notes. Split it up.")
+    return review_stamp(runtime, caller, reason)
+
+
+def review_stamp(runtime: Runtime, caller: Caller, reason: str | None) -> Stamp:
     if len(reason or "") > MAX_TEXT:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"Review notes have at most {MAX_TEXT:,} characters. Shorten them.")
     return Stamp(caller.user, runtime.now(), storable(reason or "").strip() or None)

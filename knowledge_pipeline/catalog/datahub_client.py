@@ -42,6 +42,11 @@ class DataHub:
         """Without this, any server that answers could pass for an empty catalog."""
         with _failures():
             self._graph.fetch_server_config()
+        try:  # the configuration is public, so only a read tries the token
+            self.read("tag", ["urn:li:tag:knowledge-pipeline"], ["tagProperties"])
+        except KnowledgeError as error:
+            if error.kind is not ErrorKind.FORBIDDEN:
+                raise
 
     def read(self, entity_type: str, urns: Collection[str], aspects: Collection[str]) -> dict[str, Entity]:
         """Those that have any of the aspects, soft-deleted ones too."""

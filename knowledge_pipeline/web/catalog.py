@@ -4,12 +4,13 @@ from starlette.responses import Response
 
 from knowledge_pipeline.actions import changesets
 from knowledge_pipeline.actions.changesets import ChangesetView
+from knowledge_pipeline.actions.proposals import synthesize
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.web.visitors import Page, Visitor
 
 
 def proposals(visitor: Visitor) -> Response:
-    proposed = changesets.synthesize(visitor.runtime, visitor.caller, offset=visitor.offset)
+    proposed = synthesize(visitor.runtime, visitor.caller, offset=visitor.offset)
     return visitor.render_rows("proposals.html", proposed.insights, proposed=proposed)
 
 

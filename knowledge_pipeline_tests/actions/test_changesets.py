@@ -132,7 +132,7 @@ def test_without_the_client_library_only_a_configured_datahub_is_an_error(home, 
     script = """
 import sys
 sys.modules["datahub"] = None
-from knowledge_pipeline.actions import changesets
+from knowledge_pipeline.actions import changesets, proposals
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.settings import DataHubSettings, load_settings
@@ -140,7 +140,7 @@ for url in ("http://unused.invalid", None):
     runtime = Runtime(load_settings().model_copy(update={"datahub": DataHubSettings(url=url)}))
     admin = runtime.caller("steward@example.com", "admin")
     try:
-        print(changesets.apply(runtime, admin).status, changesets.export_proposals(runtime, admin).changes)
+        print(changesets.apply(runtime, admin).status, proposals.export_proposals(runtime, admin).changes)
     except KnowledgeError as error:
         print(error)
 """

@@ -1,6 +1,6 @@
 """An admin at work, through the actions and under the server's narrow role."""
 
-from knowledge_pipeline.actions import changesets, decisions
+from knowledge_pipeline.actions import changesets, decisions, proposals
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.notes import Category, Kind, SuggestedAction
 from knowledge_pipeline.store.database import Role
@@ -27,10 +27,10 @@ class Steward:
         decisions.reject(self.runtime, self.caller, [insight])
 
     def synthesize(self, *ids, **options):
-        return changesets.synthesize(self.runtime, self.caller, ids, **options)
+        return proposals.synthesize(self.runtime, self.caller, ids, **options)
 
     def export(self):
-        return changesets.export_proposals(self.runtime, self.caller)
+        return proposals.export_proposals(self.runtime, self.caller)
 
     def apply(self, *ids, **options):
         return changesets.apply(self.runtime, self.caller, ids, **options)

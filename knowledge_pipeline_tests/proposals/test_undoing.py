@@ -95,6 +95,9 @@ def test_a_rollback_does_not_bring_back_a_dataset_that_was_deleted(hub, steward)
 def test_a_rollback_without_the_datahub_that_was_written_to_changes_nothing(home, hub, steward):
     insight = steward.approved(CENTS, "orders")
     applied = steward.apply(insight)
+    hub.gateway.meddle = lambda request: request.forward() if request.target == "/config" else (401, b"")
+    with pytest.raises(KnowledgeError, match="refused the token"):
+        steward.rollback(applied)
     home.sections["datahub"] = {}
     home.configure()
     with pytest.raises(KnowledgeError, match="no longer configured"):
