@@ -37,5 +37,7 @@ class Runtime:
         return identify(self.settings, user, persona)
 
     def close(self) -> None:
+        if embedder := vars(self).get("embedder"):
+            embedder.close()
         self.directory.close()
         self.store.close()

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LOAD_SECONDS = 120
 MAX_THREADS = 4
+BATCH_CHARACTERS = 1200
 
 
 class BuiltinModel:
@@ -33,16 +34,17 @@ class BuiltinModel:
     def embed(self, texts: Sequence[str], purpose: Purpose, seconds: float) -> Vectors:
         model = self._loaded(seconds)
         encode = model.query_embed if purpose is Purpose.QUERY else model.passage_embed
+        vectors = np.empty((len(texts), model.embedding_size), np.float32)
 
-        def embed_one(text: str) -> Vectors:
-            # In a batch, a quantized model's vector would depend on the other texts.
-            [vector] = encode([text])
-            return np.asarray(vector, np.float32)
+        def embed_batch(places: list[int]) -> None:
+            vectors[places] = list(encode([texts[place] for place in places]))
 
         if len(texts) == 1:
-            return embed_one(texts[0])[np.newaxis]
-        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
-            return np.stack(list(threads.map(embed_one, texts)))
+            embed_batch([0])
+        else:
+            with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
+                list(threads.map(embed_batch, _batches(texts)))
+        return vectors
 
     def close(self) -> None:
         self._loading = None
@@ -86,6 +88,17 @@ class BuiltinModel:
                     'or set `embedding.provider` to "ollama" or "none".'
                 )
             raise EmbeddingError(message) from error
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[int]]:
+    """The places of texts of about one length, since each is padded to the longest of its batch."""
+    batch: list[int] = []
+    for place in sorted(range(len(texts)), key=lambda place: len(texts[place])):
+        if batch and (len(batch) + 1) * len(texts[place]) > BATCH_CHARACTERS:
+            yield batch
+            batch = []
+        batch.append(place)
+    yield batch
 
 
 def _holds_model(folder: Path) -> bool:

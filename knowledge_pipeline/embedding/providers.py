@@ -30,10 +30,10 @@ class Embedder:
         """Load the model in the background."""
         in_background(self.problem)
 
-    def problem(self) -> str | None:
+    def problem(self, seconds: float = PROBE_SECONDS) -> str | None:
         """Probe the model, and say what is wrong with it."""
         try:
-            self._embed(["probe"], Purpose.QUERY, PROBE_SECONDS)
+            self._embed(["probe"], Purpose.QUERY, seconds)
         except EmbeddingError as error:
             return error.message
         return None
@@ -64,12 +64,14 @@ class Embedder:
             raise EmbeddingError(
                 f"`{self.model}` gave no usable vectors. Name an embedding model in `embedding.model`."
             )
-        self._failure = None
         return np.asarray(vectors / lengths, np.float32)
 
     def _watch(self) -> None:
-        while (problem := self.problem()) and not self._closed.wait(self._model.retry_seconds):
+        """A model may be slow once, as it loads. It is back when it then answers quickly."""
+        while problem := self.problem() or self.problem(QUICK_SECONDS):
             self._failure = problem
+            if self._closed.wait(self._model.retry_seconds):
+                break
         self._watching.release()
         self._failure = None  # a failure just before the release would be left with no watcher
 

@@ -21,7 +21,6 @@ from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("search")
 POSTINGS = 2000  # notes that keyword search scores at first, taken by their rarest terms
-REACH = 1000  # neighbours that an HNSW scan looks at before an exact scan takes over
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Candidates:
 
     def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[int]:
         """Common terms are looked up only if the rare ones give fewer than `at_least` notes."""
-        statement = _sought("by_terms_within" if self.filters.subject else "by_terms")
+        statement = self._sought("by_terms_within" if self.filters.subject else "by_terms")
         scoring = {"weights": query.weights(), "exact": array(query.exact), "limit": limit}
         postings = POSTINGS
         while True:
@@ -71,27 +70,27 @@ class Candidates:
     def by_meaning(self, meaning: Meaning, limit: int, at_least: int = 0) -> list[int]:
         """By the HNSW index, unless the filters leave fewer than `at_least` of the neighbours that it reaches."""
         if not self.filters.subject:
-            statement = in_space(_sought("by_meaning"), meaning.space)
-            ids: list[int] = self._run(statement, vector=meaning.vector, reach=REACH, limit=limit).scalar_one()
+            statement = in_space(self._sought("by_meaning"), meaning.space)
+            ids: list[int] = self._run(statement, vector=meaning.vector, limit=limit).scalar_one()
             if len(ids) >= at_least:
                 return ids
         return self.by_meaning_exactly(meaning, limit)
 
     def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[int]:
-        statement = _sought("by_meaning_within" if self.filters.subject else "by_meaning_exactly")
+        statement = self._sought("by_meaning_within" if self.filters.subject else "by_meaning_exactly")
         return list(self._run(statement, model=meaning.space.id, vector=meaning.vector, limit=limit).scalar_one())
 
     def by_subject(self, subject: Subject, limit: int) -> list[int]:
-        return list(self._run(_sought("by_subject"), subject=subject.id, limit=limit).scalar_one())
+        return list(self._run(self._sought("by_subject"), subject=subject.id, limit=limit).scalar_one())
 
     def linked(self, ids: Collection[int]) -> list[tuple[int | None, int]]:
         """Pairs of one of the notes, or None for the subject, and a note that is one link away from it."""
-        return [(row.origin, row.id) for row in self._run(_sought("linked"), ids=array(ids))]
+        return [(row.origin, row.id) for row in self._run(self._sought("linked"), ids=array(ids))]
 
     def evidence(self, ids: Collection[int], meaning: Meaning | None, subjects: Collection[int]) -> Evidence | None:
         model, vector = (meaning.space.id, meaning.vector) if meaning else (0, None)
         rows = self._run(
-            _sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects)
+            self._sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects)
         ).all()
         if not rows:
             return None
@@ -101,7 +100,7 @@ class Candidates:
     def notes(self, ids: Sequence[int]) -> list[Note]:
         """In the order given, and in their state at `as_of`."""
         notes = []
-        for row in self._run(_sought("notes"), ids=array(ids)):
+        for row in self._run(self._sought("notes"), ids=array(ids)):
             note = Note.from_row(row)
             if self.filters.as_of:
                 state = {"reviewed": row.sought_reviewed, "stale_reason": row.sought_stale_reason}
@@ -123,6 +122,9 @@ class Candidates:
             "as_of": filters.as_of,
         }
 
+    def _sought(self, name: str) -> TextClause:
+        return _composed(name, "state_then" if self.filters.as_of else "state_now")
+
     def _run(self, statement: TextClause, **parameters: object) -> CursorResult[Any]:
         return self.db.execute(statement, self._parameters | parameters)
 
@@ -140,5 +142,5 @@ def _anchors(db: Connection, subject: Subject) -> list[int]:
 
 
 @cache
-def _sought(name: str) -> TextClause:
-    return text(f"{QUERIES['sought'].text}\n{QUERIES[name].text}")
+def _composed(name: str, state: str) -> TextClause:
+    return text(QUERIES["sought"].text.replace("{state}", QUERIES[state].text) + "\n" + QUERIES[name].text)

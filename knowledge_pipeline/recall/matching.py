@@ -32,7 +32,7 @@ class Query:
     @classmethod
     def typed(cls, text: str, statistics: Statistics) -> Self:
         """An identifier is the point of a short query, but may be a detail of a long one."""
-        return cls(terms_of(text), statistics, min(1, _LOOKUP_WORDS / len(text.split())))
+        return cls(terms_of(text), statistics, min(1, _LOOKUP_WORDS / len(text.split())) ** 2)
 
     def having(self, roles: int) -> Keys:
         return self.keys[self.roles & roles != 0]

@@ -37,7 +37,7 @@ def merged(terms: Iterable[Term]) -> list[Term]:
         found[term.key] = (
             Term(term.key, term.roles | earlier.roles, max(term.opening, earlier.opening)) if earlier else term
         )
-    return sorted(found.values())
+    return [found[key] for key in sorted(found)]
 
 
 def sparse_vector(weights: Mapping[int, float]) -> str:

@@ -17,7 +17,7 @@ SEARCH_WEIGHTS = {
     "note covered": 4.0,
     "other value": 0.75,  # this and the next are the most that they take off "note covered", as a share
     "other connection": 1.0,
-    "exact": 3.0,
+    "exact": 6.0,  # more than all the others can give
 }
 AMBIENT_WEIGHTS = {
     "names a column": 0.4,
@@ -59,6 +59,7 @@ def search_signals(
     of_query, of_note = matches.share_of_query(query.having(WORD)), matches.share_of_note(matches.opening)
     covered = lexical * weights["note covered"] * of_note**2
     other_value = covered * weights["other value"] * matches.missed(matches.having(VALUE) & matches.having(WORD))
+    exact = matches.total(matches.among(query.exact))
     agreement = _agreement(connections, 2 * of_query + of_note + 4 * cosines)
     return {
         "meaning": semantic_weight * cosines,
@@ -66,7 +67,7 @@ def search_signals(
         "note covered": covered,
         "other value": -other_value,
         "other connection": -(covered - other_value) * weights["other connection"] * (1 - agreement),
-        "exact": weights["exact"] * query.exactness * matches.share_of_query(query.exact),
+        "exact": weights["exact"] * query.exactness * ((exact > 0) & (exact == exact.max())),
     }
 
 

@@ -80,6 +80,8 @@ def search(
             meaning = meaning_of(db, embedder, vector) if embedder and vector is not None else None
             query = Query.typed(words, current_statistics(db))
             scored = _by_query(candidates, query, meaning, semantic_weight, request.limit)
+            if scored and meaning and not meaning.space.id:
+                why = "No note has a vector of this model yet. `knowledge-pipeline refresh` makes them."
         else:
             scored = _by_subject(candidates, request.limit)
         if request.follow_links:

@@ -1,34 +1,34 @@
 -- name: sought
--- The opening of each query below: the notes that a search may return, in their state now or at `as_of`.
+-- The notes that a search may return. It opens each query below, in which a parameter inside a SELECT of its own is
+-- hidden from the planner, which then keeps one plan. Planning anew would cost more than running the query.
 WITH sought AS NOT MATERIALIZED (
     SELECT r.id, r.content_hash, r.anchor_ids, r.subject_ids, r.kind, r.connections, r.created_at, state.*
-    FROM memory_records r
-    LEFT JOIN LATERAL (
-        SELECT * FROM memory_events e
-        WHERE CAST(:as_of AS timestamptz) IS NOT NULL AND e.note_id = r.id AND e.at <= :as_of
-        ORDER BY e.id DESC LIMIT 1
-    ) past ON true
-    CROSS JOIN LATERAL (
-        SELECT coalesce(past.status, r.status) AS status, coalesce(past.trust, r.trust) AS trust,
-               coalesce(past.reviewed, r.reviewed) AS reviewed,
-               CASE WHEN past.id IS NULL THEN r.stale_reason ELSE past.stale_reason END AS stale_reason
-    ) state
+    FROM memory_records r, LATERAL ({state}) state
     WHERE note_visible(r, :caller, :persona, CAST(:usable AS text[]))
-      AND (:as_of IS NULL OR (past.id IS NOT NULL AND NOT starts_with(r.content_hash, 'redacted')))
       AND state.status = ANY (CAST(:statuses AS text[])) AND (state.stale_reason IS NULL OR :include_stale)
       AND r.kind = ANY (CAST(:kinds AS text[]))
       AND (CAST(:owner AS text) IS NULL OR r.owner = :owner)
       AND (CAST(:connections AS text[]) IS NULL OR r.connections && :connections OR r.connections = '{}')
 )
 
+-- name: state_now
+-- One of the two that stand for the state above.
+SELECT r.status, r.trust, r.reviewed, r.stale_reason
+
+-- name: state_then
+-- The other: as the last event before `as_of` left it. A redacted note has no past.
+SELECT status, trust, reviewed, stale_reason FROM memory_events e
+WHERE e.note_id = r.id AND e.at <= :as_of AND NOT starts_with(r.content_hash, 'redacted')
+ORDER BY e.id DESC LIMIT 1
+
 -- name: by_terms
 -- The best notes among those with one of `keys`. OFFSET 0 keeps the order of work: score, then filter until enough pass.
 SELECT ARRAY(
     SELECT s.id FROM (
-        SELECT note_id FROM note_terms WHERE keys && CAST(:keys AS integer[])
+        SELECT note_id FROM note_terms WHERE keys && (SELECT CAST(:keys AS integer[]))
         ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
     ) scored, LATERAL (SELECT id FROM sought WHERE id = note_id OFFSET 0) s
-    LIMIT :limit
+    LIMIT (SELECT :limit)
 )
 
 -- name: by_terms_within
@@ -36,20 +36,20 @@ SELECT ARRAY(
 SELECT ARRAY(
     SELECT s.id FROM (
         SELECT note_id FROM note_terms
-        WHERE keys && CAST(:keys AS integer[]) AND anchor_ids && CAST(:anchors AS bigint[])
+        WHERE keys && (SELECT CAST(:keys AS integer[])) AND anchor_ids && (SELECT CAST(:anchors AS bigint[]))
         ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
     ) scored, LATERAL (SELECT id FROM sought WHERE id = note_id OFFSET 0) s
-    LIMIT :limit
+    LIMIT (SELECT :limit)
 )
 
 -- name: by_meaning
--- The nearest notes by the model's HNSW index, whose expression needs the two numbers written in.
+-- The nearest notes among a thousand neighbours, by the model's HNSW index, whose expression needs the two numbers written in.
 SELECT ARRAY(
     SELECT s.id FROM (
         SELECT content_hash FROM note_embeddings WHERE model_id = {model}
-        ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT :reach
+        ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT 1000
     ) near, LATERAL (SELECT id FROM sought WHERE content_hash = near.content_hash OFFSET 0) s
-    LIMIT :limit
+    LIMIT (SELECT :limit)
 )
 
 -- name: by_meaning_exactly
@@ -58,23 +58,23 @@ SELECT ARRAY(
     SELECT id FROM sought s
     ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
               WHERE content_hash = s.content_hash AND model_id = :model), id DESC
-    LIMIT :limit
+    LIMIT (SELECT :limit)
 )
 
 -- name: by_meaning_within
 -- The same among the notes on some subjects.
 SELECT ARRAY(
-    SELECT id FROM sought s WHERE anchor_ids && CAST(:anchors AS bigint[])
+    SELECT id FROM sought s WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[]))
     ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
               WHERE content_hash = s.content_hash AND model_id = :model), id DESC
-    LIMIT :limit
+    LIMIT (SELECT :limit)
 )
 
 -- name: by_subject
 -- The notes on some subjects: people's before the catalog's, those on the subject itself first, then the newest.
 SELECT ARRAY(
-    SELECT id FROM sought WHERE anchor_ids && CAST(:anchors AS bigint[])
-    ORDER BY kind = 'catalog', :subject = ANY (subject_ids) DESC, id DESC LIMIT :limit
+    SELECT id FROM sought WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[]))
+    ORDER BY kind = 'catalog', :subject = ANY (subject_ids) DESC, id DESC LIMIT (SELECT :limit)
 )
 
 -- name: linked
@@ -96,7 +96,7 @@ ORDER BY s.id DESC LIMIT 1000
 SELECT s.id, coalesce(t.profile, ''), -(e.embedding <#> CAST(:vector AS halfvec)), coalesce(s.connections[1], ''),
        s.kind = 'catalog', s.subject_ids && CAST(:subjects AS bigint[]),
        s.trust, coalesce(u.usefulness, 0), date_part('epoch', s.created_at)
-FROM unnest(CAST(:ids AS bigint[])) AS given (id)
+FROM unnest((SELECT CAST(:ids AS bigint[]))) AS given (id)
 CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
 LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true
 LEFT JOIN LATERAL (SELECT usefulness FROM note_usage WHERE note_id = s.id OFFSET 0) u ON true
@@ -108,7 +108,7 @@ LEFT JOIN LATERAL (
 -- The notes, with the state in which they were sought.
 SELECT r.*, s.status AS sought_status, s.trust AS sought_trust, s.reviewed AS sought_reviewed,
        s.stale_reason AS sought_stale_reason
-FROM unnest(CAST(:ids AS bigint[])) WITH ORDINALITY AS given (id, place)
+FROM unnest((SELECT CAST(:ids AS bigint[]))) WITH ORDINALITY AS given (id, place)
 CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
 JOIN memory_records r ON r.id = s.id
 ORDER BY given.place
