@@ -20,6 +20,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 from knowledge_pipeline.warehouse.model import Inventory
 
 BRIEFING_PATIENCE_SECONDS = 1.5
+UNCONSULTED = "Memory could not be consulted, so notes may be missing."
 SPARE_NOTES = 3  # asked for beyond the limit, to stand in for any that are too long
 
 
@@ -66,7 +67,7 @@ def push(db: Connection, visit: Visit, reading: Reading, explaining: Sequence[No
 
 
 def without_memory(error: KnowledgeError) -> Pushed:
-    return Pushed(warnings=[f"Memory could not be consulted, so notes may be missing. {error.message}"])
+    return Pushed(warnings=[f"{UNCONSULTED} {error.message}"])
 
 
 def briefing_once(visit: Visit, first_connection: str | None = None) -> str | None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 
 import tomlkit
 
@@ -13,6 +14,7 @@ from knowledge_pipeline.settings import FILE_NAME, Settings, load_settings
 
 WAREHOUSE = "shop.db"
 MARKER = "made-by-demo"
+QUESTIONS = Path(__file__).with_name("questions.csv")
 
 
 def fresh_home(parent: Settings) -> Settings:
@@ -33,6 +35,18 @@ def fresh_home(parent: Settings) -> Settings:
         "connections": {"shop": {"url": f"sqlite:///{WAREHOUSE}"}},
     }
     (home / FILE_NAME).write_text(tomlkit.dumps(sections), encoding="utf-8")
+    return _enter(home)
+
+
+def played_home(parent: Settings) -> Settings:
+    """The home that `demo` left, which becomes this process's home."""
+    for home in (parent.home, parent.home / DEMO_FOLDER):
+        if (home / MARKER).exists():
+            return _enter(home)
+    raise KnowledgeError(ErrorKind.NOT_FOUND, "There is no demo here yet. Run `knowledge-pipeline demo` first.")
+
+
+def _enter(home: Path) -> Settings:
     # An override such as KNOWLEDGE_STORE__URL would put the demo's notes in a real store.
     for name in [name for name in os.environ if name.upper().startswith("KNOWLEDGE_")]:
         del os.environ[name]

@@ -9,11 +9,11 @@ from starlette.staticfiles import StaticFiles
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.web import catalog, notes, queue
+from knowledge_pipeline.web import catalog, impact, notes, queue, withheld
 from knowledge_pipeline.web.gate import Gate
 from knowledge_pipeline.web.visitors import Exchange, Visitor
 
-PAGES = (*queue.PAGES, *catalog.PAGES, *notes.PAGES)  # in the order of the navigation
+PAGES = (*queue.PAGES, *catalog.PAGES, *withheld.PAGES, *notes.PAGES, *impact.PAGES)  # as in the navigation
 
 
 def pages(runtime: Runtime) -> Starlette:

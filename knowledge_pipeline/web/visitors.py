@@ -98,7 +98,10 @@ class Visitor(Exchange):
 
     @property
     def offset(self) -> int:
-        return _number(self.text("offset") or "0", MAX_OFFSET)
+        return self.number("offset", 0, MAX_OFFSET)
+
+    def number(self, name: str, default: int, most: int) -> int:
+        return _number(self.text(name) or str(default), most)
 
     def ids(self, name: str) -> list[int]:
         return [_number(value, MAX_ID) for value in self.fields.getlist(name) if value]
