@@ -13,7 +13,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def program(name):
     """Its path. Where it is absent the test skips, except in CI, which installs it."""
-    folders = [os.environ.get("PATH", ""), *map(str, sorted(ROOT.glob(".tools/*/bin")))]
+    installed = [*ROOT.glob(".tools/*/bin"), *ROOT.glob(".tools/*/node_modules/.bin")]
+    folders = [os.environ.get("PATH", ""), *map(str, sorted(installed))]
     found = shutil.which(name, path=os.pathsep.join(folders))
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run installs it")

@@ -16,11 +16,12 @@ from knowledge_pipeline_tests.programs import eventually, free_port
 
 
 @contextmanager
-def served(home, **options):
+def served(home, wrap=lambda app: app, **options):
     """Yields the address of a real server, on a thread of this process and with the store's narrow role."""
     home.configure(server={"port": free_port()})
     runtime = home.runtime(Role.SERVER, **options)
-    server = uvicorn.Server(uvicorn.Config(http_app(runtime), log_config=None, ws="none", timeout_graceful_shutdown=2))
+    app = wrap(http_app(runtime))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2))
     thread = threading.Thread(target=server.run, args=([listen(runtime.settings.server)],))
     thread.start()
     try:
