@@ -24,7 +24,7 @@ lint: install
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
 	.venv/bin/lint-imports
-	$(VENV) -m knowledge_pipeline.cli.reference --check
+	$(VENV) scripts/reference.py --check
 
 # A missed target does not stop the others.
 bench: install

@@ -31,7 +31,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
 
 
 class StoreSettings(Section):
@@ -173,6 +173,8 @@ def load_settings(home: Path | None = None) -> Settings:
         if file.exists() and file.stat().st_size > MAX_FILE_BYTES:
             raise KnowledgeError(ErrorKind.TOO_LARGE, f"{file} is over {MAX_FILE_BYTES:,} bytes. Is it the right file?")
         values = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
+        for key in values.keys() - _keys_at([]):  # the constructor has arguments of its own, such as `_env_file`
+            raise KnowledgeError(ErrorKind.INVALID, f"{file}: unknown key `{key}`. {nearest(key, _keys_at([]))}")
         return Settings(**values).model_copy(update={"home": home})
     except ValidationError as error:
         problems = "; ".join(_explain(problem) for problem in error.errors())

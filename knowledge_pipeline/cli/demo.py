@@ -60,7 +60,7 @@ def _play(settings: Settings) -> None:
             done = refresh(settings, progress=report)
         Terminal().line("Dagster", "The `refresh` job materialized every asset.")
         for warning in done.warnings:
-            say(f"Warning: {warning}", style="yellow", stderr=True)
+            Terminal().line("Dagster", f"A check warns: {warning}")
 
     story = Story(settings, build_shop(settings.home / WAREHOUSE), Terminal(), run_pipeline, dict(os.environ))
     with open_runtime() as runtime:

@@ -19,7 +19,7 @@ from knowledge_pipeline.defs.metadata import (
     warning,
 )
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.defs.runs import observed_source, scheduled, still_running
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.learning.catalog_notes import outdated, update_notes
 from knowledge_pipeline.memory.callers import open_connections
@@ -160,7 +160,7 @@ catalog_refresh = dg.define_asset_job(
 )
 
 
-@dg.schedule(job=catalog_refresh, cron_schedule="7 */6 * * *", default_status=dg.DefaultScheduleStatus.RUNNING)
+@scheduled(catalog_refresh, "7 */6 * * *")
 def catalog_refresh_schedule(
     context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

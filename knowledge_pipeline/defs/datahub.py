@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.catalog import RebuildConfig, observation
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.defs.runs import observed_source, sensing, still_running
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.proposals import journal
 from knowledge_pipeline.proposals.changes import ChangeKind
@@ -85,7 +85,7 @@ proposals_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=proposals_job, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensing(proposals_job)
 def review_decisions_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

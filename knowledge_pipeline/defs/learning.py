@@ -6,7 +6,7 @@ from pydantic import Field
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.learning import distillation
 from knowledge_pipeline.learning import episodic_log as log
 from knowledge_pipeline.memory.callers import open_connections
@@ -89,7 +89,7 @@ learning_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=learning_job, minimum_interval_seconds=20, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensing(learning_job, seconds=20)
 def new_fixes_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:
@@ -100,7 +100,7 @@ def new_fixes_sensor(
     return still_running(context, learning_job.name) or dg.RunRequest()
 
 
-@dg.schedule(job=learning_job, cron_schedule="*/10 * * * *", default_status=dg.DefaultScheduleStatus.RUNNING)
+@scheduled(learning_job, "*/10 * * * *")
 def distillation_schedule(
     context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

@@ -5,7 +5,7 @@ import dagster as dg
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import QUERIES, notes_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.defs.runs import observed_source, sensing, still_running
 
 
 @observed_source("postgres", group="capture")
@@ -26,7 +26,7 @@ new_notes_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=new_notes_job, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensing(new_notes_job)
 def new_notes_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

@@ -26,6 +26,28 @@ def observed_source(kind: str, *, group: str) -> Callable[[Callable[..., Any]], 
     return declare
 
 
+def scheduled(job: Any, cron: str) -> Callable[[Callable[..., Any]], dg.ScheduleDefinition]:
+    """Declare a schedule that is on from the start. Dagster's own decorator leaves the docstring out of the UI."""
+
+    def declare(tick: Callable[..., Any]) -> dg.ScheduleDefinition:
+        running = dg.DefaultScheduleStatus.RUNNING
+        return dg.schedule(cron, job=job, description=tick.__doc__, default_status=running)(tick)
+
+    return declare
+
+
+def sensing(job: Any, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.SensorDefinition]:
+    """The same for a sensor, which looks every so many seconds."""
+
+    def declare(tick: Callable[..., Any]) -> dg.SensorDefinition:
+        running = dg.DefaultSensorStatus.RUNNING
+        return dg.sensor(job=job, minimum_interval_seconds=seconds, description=tick.__doc__, default_status=running)(
+            tick
+        )
+
+    return declare
+
+
 def still_running(context: dg.SensorEvaluationContext | dg.ScheduleEvaluationContext, job: str) -> dg.SkipReason | None:
     """A reason to skip while the job's last run is unfinished, so that runs never pile up."""
     if context.instance.get_run_ids(dg.RunsFilter(job_name=job, statuses=_UNFINISHED), limit=1):

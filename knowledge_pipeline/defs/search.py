@@ -7,7 +7,7 @@ from pydantic import Field
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import still_running
+from knowledge_pipeline.defs.runs import sensing, still_running
 from knowledge_pipeline.recall import index, vectors
 from knowledge_pipeline.recall.statistics import current_statistics
 
@@ -92,7 +92,7 @@ embedding_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=embedding_job, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensing(embedding_job)
 def provider_recovery_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

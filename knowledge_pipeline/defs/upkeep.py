@@ -8,7 +8,7 @@ from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, still_running
+from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.learning import staleness, usage, verifications
 from knowledge_pipeline.learning.watch import look_for_changes
 from knowledge_pipeline.memory.callers import open_connections
@@ -16,7 +16,6 @@ from knowledge_pipeline.store.queries import named_queries
 
 UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
 NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]
-RUNNING = dg.DefaultScheduleStatus.RUNNING
 SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
 WRITES_OFF = "Decay is paused: with `memory.writes` off, no use is recorded."
 
@@ -123,7 +122,7 @@ decay_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=catalog_refresh, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensing(catalog_refresh)
 def staleness_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:
@@ -144,7 +143,7 @@ def staleness_sensor(
     return dg.SkipReason(f"No schema or deprecation changed.{unknown}")
 
 
-@dg.schedule(job=verify_job, cron_schedule="23 * * * *", default_status=RUNNING)
+@scheduled(verify_job, "23 * * * *")
 def verification_schedule(
     context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:
@@ -156,7 +155,7 @@ def verification_schedule(
     return still_running(context, verify_job.name) or dg.RunRequest()
 
 
-@dg.schedule(job=decay_job, cron_schedule="41 * * * *", default_status=RUNNING)
+@scheduled(decay_job, "41 * * * *")
 def decay_schedule(
     context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:
