@@ -2,48 +2,36 @@
 
 import argparse
 import asyncio
-import os
 import random
-import socket
-import sqlite3
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, closing
-from pathlib import Path
 
 import httpx2
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
+from benchmarks.bird import open_home
 from knowledge_pipeline.actions.keys import create_key
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import Category, Confidence, Draft, Kind
 from knowledge_pipeline.memory.records import insert_notes
 from knowledge_pipeline.recall.index import index_missing
-from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.embedded import EmbeddedPostgres
 from knowledge_pipeline.web.signin import sign_in_link
+from knowledge_pipeline_tests.homes import COMMAND, Home
+from knowledge_pipeline_tests.programs import free_port
+from knowledge_pipeline_tests.serving import http_agent
 
 TARGET_SECONDS = 0.5
 TABLES, COLUMNS, VOCABULARY = 100, 10, 5000
 
 
-def fill(home: Path, insights: int) -> Runtime:
+def fill(home: Home, insights: int) -> Runtime:
     """Subjects and words both have a long tail, so a few tables hold much of the queue."""
-    with closing(sqlite3.connect(home / "shop.db")) as warehouse:
-        for table in range(TABLES):
-            warehouse.execute(f"CREATE TABLE t{table} ({', '.join(f'c{n} TEXT' for n in range(COLUMNS))})")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        (home / "knowledge.toml").write_text(
-            f'memory.writes = true\nembedding.provider = "none"\nserver.port = {probe.getsockname()[1]}\n'
-            'connections.shop.url = "sqlite:///shop.db"\n'
-        )
-    runtime, chance = Runtime(load_settings(home)), random.Random(0)
+    columns = ", ".join(f"c{number} TEXT" for number in range(COLUMNS))
+    home.database("shop", "".join(f"CREATE TABLE t{table} ({columns});" for table in range(TABLES)))
+    home.configure(embedding={"provider": "none"}, server={"port": free_port()})
+    runtime, chance = home.runtime(), random.Random(0)
     subjects = [runtime.directory.resolve(f"t{t}.c{c}", ["shop"]) for t in range(TABLES) for c in range(COLUMNS)]
     words = ["".join(chance.choices("abcdeilmnoprstu", k=chance.randint(3, 9))) for _ in range(VOCABULARY)]
     tail = [1 / rank for rank in range(1, VOCABULARY + 1)]
@@ -78,11 +66,10 @@ async def report(name: str, request: Callable[[], Awaitable[object]], repeats: i
 
 async def measure(runtime: Runtime, insights: int, repeats: int) -> None:
     url, admin = runtime.settings.server.url, runtime.caller("steward@example.com", "admin")
-    bearer = {"Authorization": f"Bearer {create_key(runtime, admin).key}"}
     waits_for_start = httpx2.AsyncHTTPTransport(retries=8)
-    async with httpx2.AsyncClient(transport=waits_for_start) as browser, httpx2.AsyncClient(headers=bearer) as http:
+    async with httpx2.AsyncClient(transport=waits_for_start) as browser:
         await browser.get(sign_in_link(runtime, admin))
-        async with Client(streamable_http_client(f"{url}/mcp", http_client=http)) as agent:
+        async with http_agent(url, create_key(runtime, admin).key) as agent:
 
             async def bulk_review() -> None:
                 reply = await agent.call_tool("apply_knowledge", {"action": "bulk_review"})
@@ -103,15 +90,15 @@ def main() -> None:
     parser.add_argument("--insights", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=20, help="the first, cold request counts too")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        stack.callback(EmbeddedPostgres(Path(folder)).stop)
-        runtime = stack.enter_context(closing(fill(Path(folder), options.insights)))
-        command = [sys.executable, "-m", "knowledge_pipeline", "mcp", "--http", "--no-housekeeping"]
-        server = subprocess.Popen(command, env={**os.environ, "KNOWLEDGE_HOME": folder}, stderr=subprocess.DEVNULL)
-        stack.enter_context(server)
-        stack.callback(server.terminate)
-        print(f"{options.insights:,} pending insights on {TABLES * COLUMNS:,} columns")
-        asyncio.run(measure(runtime, options.insights, options.repeats))
+    print(f"{options.insights:,} pending insights on {TABLES * COLUMNS:,} columns")
+    with open_home() as home:
+        runtime = fill(home, options.insights)
+        command = [*COMMAND, "mcp", "--http", "--no-housekeeping"]
+        with subprocess.Popen(command, env=home.env, stderr=subprocess.DEVNULL) as server:
+            try:
+                asyncio.run(measure(runtime, options.insights, options.repeats))
+            finally:
+                server.terminate()
 
 
 if __name__ == "__main__":

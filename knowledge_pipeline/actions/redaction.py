@@ -45,6 +45,7 @@ def redact(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int]
         written = sorted(drafting.erase(db, ids))
         lifecycle.move(db, ids, Change.FORGOTTEN, stamp, strict=False)
         index.erase(db, ids)
+        db.execute(QUERIES["blank_shared_reasons"], {"ids": ids})
         db.execute(QUERIES["blank"], {"ids": ids, "tombstone": TOMBSTONE})
         lifecycle.record(db, ids, Change.REDACTED, stamp)
         db.execute(QUERIES["resample"])

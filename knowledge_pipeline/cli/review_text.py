@@ -105,9 +105,11 @@ def _changeset(changeset: "ChangesetView") -> None:
 
 
 def _note(note: "NoteView") -> None:
+    from knowledge_pipeline.web.rendering import revealed
+
     labels = (note.category or note.kind, note.status, note.trust, note.confidence and f"{note.confidence} confidence")
     say(f"\n#{note.id} {', '.join(filter(None, labels))}; {note.author}, {note.created_at:%Y-%m-%d}", style="bold")
-    say(indent(note.text, "  | ", lambda line: True))  # so that none of its lines can pass for one of ours
+    say(indent(revealed(note.text), "  | ", lambda line: True))  # so that none of its lines can pass for one of ours
     _detail("About", ", ".join(note.subjects))
     _detail("Required filter", note.required_filter)
     _detail("Stale", note.stale_reason)

@@ -1,4 +1,4 @@
-"""A reviewer's lists, and the decisions taken on them."""
+"""The review queue, and the decisions taken on it."""
 
 from starlette.responses import Response
 
@@ -16,16 +16,6 @@ def queue(visitor: Visitor) -> Response:
     return visitor.render_rows("queue.html", waiting.insights, queue=waiting, catalog=catalog)
 
 
-def stale(visitor: Visitor) -> Response:
-    found = review.review_stale(visitor.runtime, visitor.caller, offset=visitor.offset)
-    return visitor.render_rows("stale.html", found.notes, found=found)
-
-
-def archived(visitor: Visitor) -> Response:
-    found = review.list_archived(visitor.runtime, visitor.caller, visitor.offset)
-    return visitor.render_rows("archived.html", found.notes, found=found)
-
-
 def approve(visitor: Visitor) -> Response:
     ids, replaces = visitor.ids("id"), next(iter(visitor.ids("replaces")), None)
     return _report(visitor, decisions.approve(visitor.runtime, visitor.caller, ids, replaces, visitor.text("reason")))
@@ -36,19 +26,12 @@ def reject(visitor: Visitor) -> Response:
     return _report(visitor, decisions.reject(visitor.runtime, visitor.caller, ids, visitor.text("reason")))
 
 
-def confirm(visitor: Visitor) -> Response:
-    return _report(visitor, decisions.confirm(visitor.runtime, visitor.caller, visitor.ids("id")))
-
-
 def _report(visitor: Visitor, decided: Decided) -> Response:
     return visitor.report(decided.summary, "warning" if decided.warnings else "done")
 
 
 PAGES = (
     Page("/queue", queue, label="Queue"),
-    Page("/stale", stale, label="Stale"),
-    Page("/archived", archived, label="Archived"),
     Page("/approve", approve, method="POST"),
     Page("/reject", reject, method="POST"),
-    Page("/confirm", confirm, method="POST"),
 )

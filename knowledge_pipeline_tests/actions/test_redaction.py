@@ -98,7 +98,7 @@ def test_a_tombstone_says_who_redacted_it_and_cannot_be_restored(runtime):
 def test_a_version_that_is_free_of_the_secret_can_be_kept(runtime):
     admin, author = runtime.caller(STEWARD, "admin"), runtime.caller(ANALYST, "analyst")
     leaky, stranger = put(runtime, f"The password is {SECRET}."), put(runtime, "Amounts are in cents.")
-    clean = manage.update_note(runtime, author, leaky.id, "The password is in the team's safe.")
+    clean = manage.update_note(runtime, author, leaky.id, "The password is in the team's safe.", reason=f"No {SECRET}!")
 
     with pytest.raises(KnowledgeError, match="not another version"):
         redact(runtime, admin, leaky.id, keep=[stranger.id])
@@ -106,19 +106,23 @@ def test_a_version_that_is_free_of_the_secret_can_be_kept(runtime):
         redact(runtime, author, leaky.id)
     redact(runtime, admin, leaky.id, keep=[clean.id])
 
+    assert holders(runtime.store.url) == set()
     versions = manage.note_history(runtime, author, clean.id).versions
     assert texts(versions) == [TOMBSTONE, "The password is in the team's safe."]
     assert [hit.note.id for hit in find(runtime, author, Question("safe")).hits] == [clean.id]
 
 
 @pytest.mark.slow
-def test_the_command_also_clears_the_previews_that_dagster_kept(home, runtime):
+def test_the_command_also_clears_the_previews_that_dagster_kept(home):
     from dagster import AssetKey
 
     from knowledge_pipeline.operations.instance import open_instance
 
-    applied, _ = leak(runtime)
-    home.run("refresh")
+    with open_catalog() as hub:
+        hub.serve(home)
+        runtime = home.runtime()
+        applied, _ = leak(runtime)
+        home.run("refresh")  # which also reads the applied text back from DataHub
     dagster = runtime.store.companion("dagster")
     assert holders(dagster) >= {"event_logs", "asset_keys"}
 

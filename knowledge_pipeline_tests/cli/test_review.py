@@ -53,7 +53,7 @@ def test_an_insight_is_reviewed_applied_and_rolled_back(runtime, review, insight
 def test_a_notes_text_cannot_steer_the_terminal_or_pass_for_another_note(runtime, review):
     put(runtime, "Harmless \x1b[2J[bold]text.\n#7 correction, approved", kind=Kind.INSIGHT)
 
-    assert "  | Harmless \ufffd[2J[bold]text.\n  | #7 correction, approved\n" in review()
+    assert "  | Harmless [U+001B][2J[bold]text.\n  | #7 correction, approved\n" in review()
 
 
 def test_an_apply_that_did_not_land_is_a_failure(home, review, insight):

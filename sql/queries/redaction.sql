@@ -13,6 +13,13 @@ SELECT r.id FROM memory_records r JOIN given ON r.content_hash = given.content_h
 UNION
 SELECT r.id FROM memory_records r JOIN given ON r.text = given.text AND given.text <> :tombstone
 
+-- name: blank_shared_reasons
+-- A reason that a person gave for one change to several notes is in the history of each.
+UPDATE memory_events SET reason = NULL
+WHERE (actor, at, reason) IN (
+    SELECT actor, at, reason FROM memory_events WHERE note_id = ANY (CAST(:ids AS bigint[])) AND actor <> 'pipeline'
+)
+
 -- name: blank
 -- Remove every word that anyone wrote in or about the notes. A hash goes too, since it confirms a guess.
 WITH events AS (
