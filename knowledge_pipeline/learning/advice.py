@@ -41,7 +41,8 @@ def advise(
 ) -> Advice:
     """Names for the unknown one, best first, and the fixes and warnings that explain this error."""
     statement = analyze(sql, dialect, inventory)
-    failure, as_given = masked_failure(error, statement, error_kind), classify(error, error_kind)
+    failure = masked_failure(error, statement, error_kind)
+    as_given = Failure(failure.error_class, classify(error, error_kind).name)  # its name may be masked in the other
     terms = terms_of(sql, dialect, inventory) if len(sql) <= MAX_SQL else []
     tables = tables_at_fault(terms, failure) or [table.qualified_name for table in statement.tables]
     wanted = {"source": SOURCE, "connection": connection, "signs": signs(terms, failure), **caller.visibility}

@@ -11,6 +11,7 @@ _CLAUSE_WORDS = {
     *("select", "from", "join", "on", "where", "group by", "order by", "having", "qualify", "limit", ";"),
     *("inner", "left", "right", "full", "cross", "outer", "natural", "union", "intersect", "except"),
 }
+_MODIFIERS = {"distinct", "all", "value", "element", "raw"}
 _TIGHT_AFTER = {"(", "[", "::", "."}
 _TIGHT_BEFORE = {")", "]", ",", "::", ".", "["}
 
@@ -74,7 +75,7 @@ def phrases(terms: Sequence[Term], *, split_or: bool = False) -> list[Phrase]:
                 found[-1].clear()
             found.append([])
             brackets = 0
-        else:
+        elif found[-1] or word not in _MODIFIERS or term.role is not Role.SYNTAX:
             found[-1].append(term)
     return [phrase for phrase in found if phrase]
 

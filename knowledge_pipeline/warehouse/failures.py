@@ -127,7 +127,10 @@ def masked_failure(error: str, statement: Statement, kind: ErrorKind = ErrorKind
     parts = failure.name.casefold().split(".")
     kept = [part for part in parts if part in shown]
     name = ".".join(kept) if kept[-1:] == parts[-1:] else ""
-    return Failure(failure.error_class, name, mask_error(_first_line(error), statement))
+    # In a join, AsterixDB calls any bare name ambiguous, even one that no dataset has.
+    is_unknown = "ASX1074" in error and all(column.casefold() != failure.word for _, column in statement.columns)
+    error_class = ErrorClass.UNKNOWN_COLUMN if is_unknown and name else failure.error_class
+    return Failure(error_class, name, mask_error(_first_line(error), statement))
 
 
 def _first_line(error: str) -> str:

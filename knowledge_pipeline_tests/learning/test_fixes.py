@@ -29,6 +29,7 @@ CREATE TABLE orders (
 INSERT INTO orders VALUES (1, 1, NULL, 5, 'paid', false, '1.5');
 """
 FINANCE = "CREATE SCHEMA finance; CREATE TABLE finance.refunds (total INTEGER);"
+AMBIGUOUS = "ASX1074: Cannot resolve ambiguous alias reference for identifier {} (in line 1, at column 55)"
 JOIN = "orders o JOIN customers c ON c.id = o.customer_id"
 
 # Where it fails; a statement with {what failed|what worked}; the note.
@@ -216,6 +217,32 @@ def test_a_success_that_is_just_another_query_teaches_nothing(warehouse):
     inventory = warehouse.discover()
     expected = {pair: None for engines, pair in OTHER_QUERIES if warehouse.dialect in engines}
     assert {pair: learned(warehouse, inventory, pair) for pair in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked", "text"),
+    [
+        ("total", AMBIGUOUS.format("total"), "o.amount", "`orders` has no `total`; `amount` worked."),
+        (
+            "amount",
+            AMBIGUOUS.format("amount"),
+            "o.amount",
+            "In a join of `customers` and `orders`, `amount` is ambiguous; naming its alias worked.",
+        ),
+        (
+            "absolute(o.amount)",
+            "ASX1081: Cannot find function with signature absolute(1)",
+            "abs(o.amount)",
+            "This engine rejects `ABSOLUTE(x)`; `ABS(x)` worked.",
+        ),
+    ],
+)
+def test_sqlpp_is_learned_from_in_asterixdbs_words(failed, error, worked, text):
+    inventory = Inventory((Table("", "orders", (Column("amount", "int"),)), Table("", "customers")))
+    before, after = (
+        analyze(f"FROM orders o, customers c SELECT VALUE {each}", "sqlpp", inventory) for each in (failed, worked)
+    )
+    assert explain(shape_of(before, "sqlpp", error), shape_of(after, "sqlpp")).text == text
 
 
 WORDS = """
