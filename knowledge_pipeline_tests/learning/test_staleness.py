@@ -31,18 +31,18 @@ def retype(home, declared):
 
 @pytest.mark.anyio
 async def test_a_dropped_column_withholds_its_notes_and_only_those_until_it_is_back(home, runtime, notes):
-    async def found(**options):
+    async def found(session, **options):
         async with home.agent() as agent:
-            pushed = (await call(agent, "execute_query", sql="SELECT * FROM orders", session=str(flagged)))["notes"]
+            pushed = (await call(agent, "execute_query", sql="SELECT * FROM orders", session=session))["notes"]
             searched = (await call(agent, "memory_search", subject="orders", **options))["memories"]
         return ["Something true of orders.amount." in texts(given) for given in (pushed, searched)]
 
     home.database("shop", "ALTER TABLE orders DROP amount")
-    assert (flagged := flags(runtime, notes)) == {"orders.amount": "shop.orders.amount was dropped."}
-    assert await found() == [False, False] and await found(include_stale=True) == [False, True]
+    assert flags(runtime, notes) == {"orders.amount": "shop.orders.amount was dropped."}
+    assert await found("a") == [False, False] and await found("b", include_stale=True) == [False, True]
     home.database("shop", "ALTER TABLE orders ADD amount INTEGER")
-    assert (flagged := flags(runtime, notes)) == {}
-    assert await found() == [True, True]
+    assert flags(runtime, notes) == {}
+    assert await found("c") == [True, True]
 
 
 def test_a_dropped_table_takes_its_columns_and_indexes_with_it(home, runtime, notes):
