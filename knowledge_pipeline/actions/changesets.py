@@ -86,7 +86,7 @@ class ChangesetView(View):
         states = Counter(change.state for change in self.changes)
         tally = f"Changes: {', '.join(f'{count} {state}' for state, count in states.items()) or 'none'}."
         place = tally if self.destination is Destination.DATAHUB else "It is in this store alone, without DataHub."
-        status = "rolled back, with conflicts" if self.status is ChangesetStatus.CONFLICT else self.status
+        status: str = "rolled back, with conflicts" if self.status is ChangesetStatus.CONFLICT else self.status
         if self.status is ChangesetStatus.APPLIED and self.rolled_back_at:
             status = "rolled back in part"
         head = f"Changeset {self.changeset_id} is {status.replace('_', ' ')}."
