@@ -135,7 +135,7 @@ class _Reader:
 
 
 def _arguments(test: Node) -> dict[str, object]:
-    return dict(test.test_metadata.kwargs) if test.test_metadata else {}
+    return dict(test.test_metadata.arguments) if test.test_metadata else {}
 
 
 def _table_name(node: Node) -> str:

@@ -48,7 +48,7 @@ class Documented(_Part):
 
 class Test(_Part):
     name: str
-    kwargs: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field({}, alias="kwargs")
 
 
 class Dependencies(_Part):

@@ -22,14 +22,15 @@ COLUMNS: Columns = {
         *("start_time", "started_at", "starttime", "query_start_time", "query_start", "creation_time", "created"),
         *("started", "timestamp", "event_time", "executed_at", "created_at", "time", "date", "end_time"),
     ),
-    "status": ("execution_status", "status", "state", "query_state", "success"),
-    "error": ("error_message", "error_result_message", "error", "exception", "failure_message", "error_code"),
+    "status": ("execution_status", "status", "state", "query_state"),
+    "error": ("error_message", "error_result_message", "error", "exception", "error_result", "error_code", "aborted"),
     "rows": ("rows_produced", "returned_rows", "produced_rows", "result_rows", "row_count", "rows"),
     "milliseconds": tuple(_MILLISECONDS),
 }
-_SUCCEEDED = re.compile(r"succe(ss(ful)?|eded)|finished|done|completed?|ok|true|t|yes|1|", re.IGNORECASE)
-_FAILED = re.compile(r"fail.*|error.*|incident|aborted|timed?[ _]?out|false|f|no|0", re.IGNORECASE)
+_SUCCEEDED = re.compile(r"succe(ss(ful)?|eded)|finished|done|completed?|ok|", re.IGNORECASE)
+_FAILED = re.compile(r"fail.*|error.*|incident|aborted|timed?[ _]?out", re.IGNORECASE)
 _UNFINISHED = re.compile(r"running|queued|pending|planning|blocked|starting|returning|resuming.*|cancel.*", re.I)
+_FALSE = ("0", "0.0", "false", "f", "no")
 _GROUPED = re.compile(r"\d{1,3}([,.' ])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
 
 
@@ -52,10 +53,10 @@ def _entry(record: Record, times: Times, account: Account) -> Entry | None:
     sql, status, at, error = (record.text(COLUMNS[name]) for name in ("sql", "status", "at", "error"))
     if not sql:
         raise LineError("It has no statement in `query_text`, `sql` or `query`.")
-    if _UNFINISHED.fullmatch(status):
+    if _UNFINISHED.fullmatch(status) or record.values.get("type") == "QueryStart":  # ClickHouse logs both ends
         return None
-    error = "" if error in ("0", "0.0") else error
-    if _FAILED.fullmatch(status):
+    error = "" if error.lower() in _FALSE else error
+    if _FAILED.fullmatch(status) or record.text(["success"]).lower() in _FALSE:
         error = error or "failed"
     elif not (error or _SUCCEEDED.fullmatch(status)):
         raise LineError(f"`{status[:50]}` is not a known status. Write success or failed.")

@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.learning.conditions import All, Condition, Naming, any_of, read_condition
 from knowledge_pipeline.warehouse.model import Inventory, Table

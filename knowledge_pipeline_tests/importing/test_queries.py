@@ -142,6 +142,15 @@ def test_numbers_are_read_as_spreadsheets_write_them(runtime, duration, rows, re
     assert events(runtime, "milliseconds, row_count") == [read]
 
 
+@pytest.mark.parametrize(
+    ("column", "ran", "failed"),
+    [("state", "FINISHED", "FAILED"), ("error", "false", "true"), ("error_code", "0", "47"), ("success", "1", "0")],
+)
+def test_an_outcome_is_read_from_whichever_column_gives_it(runtime, column, ran, failed):
+    load_queries(runtime, f"query,{column}\nSELECT 1,{ran}\nSELECT 1,{failed}\n")
+    assert events(runtime, "error_class") == [(None,), ("other",)]
+
+
 def test_bad_rows_are_reported_and_sql_that_cannot_be_read_is_logged_as_a_hash(runtime):
     rows = [",2024-03-01,ok", "SELECT 1,soon,ok", "SELECT 1,2024-03-01,maybe", f"SELECT {'1' * 300_000},2024-03-01,ok"]
     _, said = load_queries(runtime, "\n".join(["sql,time,status", *rows, "SELECT 'zqsecret,2024-03-01,ok"]))
