@@ -39,7 +39,7 @@ def open_by_link(runtime: Runtime, token: str) -> str:
         raise KnowledgeError(
             ErrorKind.FORBIDDEN,
             f"That link was already used, or is over {LINK_MINUTES} minutes old. "
-            "`knowledge-pipeline sign-in` prints a new one.",
+            "`knowledge-pipeline sign-in` prints a new one, with KNOWLEDGE_HOME set to this server's home.",
         )
     return _open(runtime, runtime.caller(link.email, link.persona), credential=None)
 
