@@ -25,7 +25,7 @@ from knowledge_pipeline.operations import passes, services
 from knowledge_pipeline.operations.processes import background_processes
 from knowledge_pipeline.recall.vectors import count_missing
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
-from knowledge_pipeline_tests.homes import COMMAND, SHOP, Home
+from knowledge_pipeline_tests.homes import COMMAND, SHOP, Home, call, failure
 from knowledge_pipeline_tests.ollamas import MODEL, Ollama
 from knowledge_pipeline_tests.programs import eventually, free_port
 from knowledge_pipeline_tests.serving import http_agent, key_of
@@ -69,40 +69,42 @@ class Damage:
 
 
 class Load:
-    """Agents that write notes and run queries. A write that gets no answer is sent again, as a client would."""
+    """Agents that write notes and run queries. After any failure they send the last write again."""
 
     def __init__(self, url, key):
-        self.notes, self.answered_sessions, self.failed_calls = {}, set(), 0
+        self.acknowledged, self.queries, self.failed_calls = [], 0, 0
         self.stopping = False
         self._url, self._key, self._numbers = url, key, itertools.count()
 
     async def run(self):
-        await asyncio.gather(*(self._agent() for _ in range(WRITERS)))
+        await asyncio.gather(*(self._keep_working() for _ in range(WRITERS)))
+        async with http_agent(self._url, self._key) as agent:  # wakes a sensor, which spares the wait for a schedule
+            await self._slip_and_mend(agent, "last", "amount")
 
-    async def _agent(self):
+    async def _keep_working(self):
+        number = next(self._numbers)
         while not self.stopping:
-            number = next(self._numbers)
-            column, claim = COLUMNS[number % len(COLUMNS)], f"Batch {number} of the orders was loaded late."
-            while not (written := await self._call("memory_write", text=claim, subjects=[f"orders.{column}"])):
+            try:
+                async with http_agent(self._url, self._key) as agent:
+                    while not self.stopping:
+                        await self._work(agent, number)
+                        number = next(self._numbers)
+            except Exception:  # the client has many ways to say that the server is gone
+                self.failed_calls += 1
                 await asyncio.sleep(PAUSE_SECONDS)
-            self.notes[int(written["id"])] = claim
-            await self.slip_and_mend(number % 7, column)
-            await asyncio.sleep(PAUSE_SECONDS)
 
-    async def slip_and_mend(self, slip, column):
+    async def _work(self, agent, number):
+        column, claim = COLUMNS[number % len(COLUMNS)], f"Batch {number} of the orders was loaded late."
+        written = await call(agent, "memory_write", text=claim, subjects=[f"orders.{column}"])
+        self.acknowledged.append((int(written["id"]), claim))
+        await self._slip_and_mend(agent, number % 7, column)
+        await asyncio.sleep(PAUSE_SECONDS)
+
+    async def _slip_and_mend(self, agent, slip, column):
         session = f"session {next(self._numbers)}"
-        await self._call("execute_query", sql=f"SELECT {column}_{slip} FROM orders", session=session)
-        if await self._call("execute_query", sql=f"SELECT {column} FROM orders", session=session):
-            self.answered_sessions.add(session)
-
-    async def _call(self, tool, **arguments):
-        try:
-            async with http_agent(self._url, self._key) as agent:
-                result = await agent.call_tool(tool, arguments)
-        except Exception:  # the client has many ways to say that the server is gone
-            self.failed_calls += 1
-            return None
-        return None if result.is_error else result.structured_content
+        await failure(agent, "execute_query", sql=f"SELECT {column}_{slip} FROM orders", session=session)
+        await call(agent, "execute_query", sql=f"SELECT {column} FROM orders", session=session)
+        self.queries += 1
 
 
 class Killer:
@@ -141,23 +143,27 @@ class Killer:
         if launched := self._running("spawn_main"):
             _kill(*launched)
             return
-        while True:
-            before = self._last_pass()
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            with subprocess.Popen([*COMMAND, "refresh"], env=self._home.env, **quiet) as refresh:
-                eventually(lambda: self._last_pass() not in (before, None) or refresh.poll() is not None)  # noqa: B023
+        while not self._kill_a_refresh():
+            pass
+
+    def _kill_a_refresh(self):
+        """Whether it was still running."""
+        before, quiet = self._last_pass(), subprocess.DEVNULL
+        with subprocess.Popen([*COMMAND, "refresh"], env=self._home.env, stdout=quiet, stderr=quiet) as refresh:
+            try:
+                eventually(lambda: self._last_pass() not in (before, None), RECOVERY_SECONDS)
                 time.sleep(self._chance.uniform(0.5, 4))
-                if refresh.poll() is None:
-                    refresh.kill()
-                    return
+                return refresh.poll() is None
+            finally:
+                refresh.kill()
 
     def _last_pass(self):
         with suppress(KnowledgeError):
             return (last := passes.last_pass(self._store)) and last.started_at
 
     def _await_a_write(self):
-        before = len(self._load.notes)
-        eventually(lambda: len(self._load.notes) > before, RECOVERY_SECONDS)
+        before = len(self._load.acknowledged)
+        eventually(lambda: len(self._load.acknowledged) > before, RECOVERY_SECONDS)
 
     def _running(self, word):
         return [process for process in background_processes(self._home.path) if word in _command(process)]
@@ -197,7 +203,6 @@ async def _under_load(load, killer, kills):
     done = await asyncio.to_thread(killer.run, kills)
     load.stopping = True
     await writing
-    await load.slip_and_mend("last", "amount")  # wakes the sensor, which spares the wait for the schedule
     return done
 
 
@@ -222,10 +227,10 @@ def fault_run(folder, kills, seed):
 
         stored = _rows(runtime, "SELECT id, text FROM memory_records WHERE source IS NULL")
         events = _rows(runtime, "SELECT session, error_class FROM query_events")
-        damage.acknowledged, damage.failed_calls = len(load.notes), load.failed_calls
-        damage.lost = len(load.notes.items() - set(map(tuple, stored)))
+        damage.acknowledged, damage.failed_calls = len(set(load.acknowledged)), load.failed_calls
+        damage.lost = len(set(load.acknowledged) - set(map(tuple, stored)))
         damage.twice = len(stored) - len({row.text for row in stored}) + len(events) - len(set(events))
-        damage.queries = len(load.answered_sessions)
+        damage.queries = load.queries
         damage.unlogged_queries = max(0, damage.queries - sum(event.error_class is None for event in events))
 
         survived = _derived(home)
