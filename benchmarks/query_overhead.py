@@ -20,7 +20,7 @@ def nothing() -> str:
     return ""
 server.run()
 """
-WORDS = ["refund", "discount", "tax", "shipping", "currency", "rounding", "invoice", "voucher", "deposit", "credit", "fee", "tip"]
+WORDS = ["refund", "discount", "tax", "shipping", "currency", "rounding", "invoice", "voucher", "deposit", "fee"]
 BLOCK = 50
 STATEMENTS = {
     "a new literal each call": "SELECT sum(amount) FROM orders WHERE order_id < {n}",
