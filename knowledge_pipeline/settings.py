@@ -74,7 +74,7 @@ class ConnectionSettings(Section):
     url: SecretStr = Field(description="A SQLAlchemy URL, or asterixdb://host:19002.")
     personas: tuple[str, ...] | None = Field(None, description="Who may use it, besides admins. Left out: all.")
     dbt: Path | None = Field(None, description="A dbt project, its `target` folder, or its manifest.")
-    datahub_platform: str | None = Field(None, description="Its platform in DataHub. Left out: the engine's name.")
+    datahub_platform: str | None = Field(None, description="Its DataHub platform, or none. Left out: its engine.")
     datahub_prefix: str | None = Field(None, description="What DataHub puts before `schema.table`.")
     datahub_env: str = Field("PROD", description="Its environment in DataHub.")
 
