@@ -26,7 +26,7 @@ def term_statistics(knowledge: KnowledgeResource, config: SearchConfig) -> dg.Ma
     indexed = index.index_missing(store, recount=True, rebuild=config.rebuild)
     with store.reading() as db:
         statistics = current_statistics(db)
-        counts = statistics.counts[:-1]
+        counts = statistics.counts
         # Terms are stored as hashes, so the preview can only show how they are spread.
         bands = pd.cut(pd.Series(counts), [*_BANDS.values(), float("inf")], labels=[*_BANDS])
         preview = bands.value_counts(sort=False).rename_axis("found in notes").reset_index(name="terms")

@@ -1,12 +1,14 @@
 """The notes that go, unasked, with a statement's result."""
 
+import threading
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
+from cachetools import LRUCache
+from sqlalchemy import Connection, Engine
 
 from knowledge_pipeline.catalog import subjects
 from knowledge_pipeline.memory.callers import Caller
@@ -15,7 +17,7 @@ from knowledge_pipeline.recall import ranking
 from knowledge_pipeline.recall.index import notes_by_id
 from knowledge_pipeline.recall.matching import Matches, Query, sorted_keys
 from knowledge_pipeline.recall.profiles import array
-from knowledge_pipeline.recall.statistics import current_statistics
+from knowledge_pipeline.recall.statistics import current_statistics, last_statistics
 from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.model import Table
@@ -26,6 +28,8 @@ POSTINGS = 3000
 RANKED = 48
 BUSY = 30  # with more notes by people than this, merely being on the table is no reason to be pushed
 MAX_WORDS = 200  # names, and literals, that are matched
+_recent: LRUCache[tuple[Engine, int, str], Note] = LRUCache(2000)
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -56,27 +60,31 @@ def ambient(
         return Ambient([])
     literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
     names = chain.from_iterable(map(name_terms, reading.names[:MAX_WORDS]))
-    query = Query(chain(names, terms_of(reading.question or ""), literals), current_statistics(db))
+    terms = [*names, *terms_of(reading.question or ""), *literals]
     parameters = {
+        **caller.visibility,
         "anchors": array(_anchors(reading)),
         "columns": array(subjects.column_subject(reading.connection, *column).id for column in reading.columns),
-        "keys": array(query.rarest(POSTINGS)),
-        "weights": query.weights(),
         "seen": array(seen),
         "share_unreviewed": share_unreviewed,
         "pool": POOL,
         "limit": max(RANKED, limit),
     }
-    rows = db.execute(QUERIES["candidates"], {**parameters, **caller.visibility}).all()
+
+    def candidates(query: Query) -> Sequence[Any]:
+        scoring = {"keys": array(query.rarest(POSTINGS)), "weights": query.weights()}
+        return db.execute(QUERIES["candidates"], parameters | scoring).all()
+
+    rows = candidates(query := Query(terms, last_statistics()))
+    if rows[0].fingerprint != query.statistics.fingerprint:
+        rows = candidates(query := Query(terms, current_statistics(db)))
     totals = rows[0]
-    best = _ranked(rows, reading, query, literals)[:limit] if totals.id is not None else []
-    notes = {note.id: note for note in notes_by_id(db, [row.id for row in best])} if best else {}
-    omitted = totals.fresh - sum(not row.catalog for row in best)
-    return Ambient([notes[row.id] for row in best], omitted, totals.withheld)
+    best = [rows[place] for place in _ranked(rows, reading, query, literals)[:limit]] if totals.id else []
+    return Ambient(_notes(db, best), totals.fresh - sum(not row.catalog for row in best), totals.withheld)
 
 
-def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Iterable[Term]) -> list[Any]:
-    _, profiles, catalog, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
+def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Iterable[Term]) -> list[int]:
+    _, _, profiles, catalog, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
     matches = Matches(profiles, query)
     columns = sorted_keys(name_key(name) for _, name in reading.columns)
     values = sorted_keys(term.key for term in literals)
@@ -90,7 +98,19 @@ def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Itera
         related = (np.array(on_column) | (shared > 0)) & ~np.array(catalog)
         if related.any() or rows[0].seen:
             order = order[related[order]]
-    return [rows[place] for place in order]
+    return list(order.tolist())
+
+
+def _notes(db: Connection, rows: Sequence[Any]) -> list[Note]:
+    """The same few are pushed again and again, so each is read only when its row's version is new."""
+    keys = {row.id: (db.engine, row.id, row.version) for row in rows}
+    with _lock:
+        notes = {note_id: _recent[key] for note_id, key in keys.items() if key in _recent}
+    if unread := keys.keys() - notes.keys():
+        notes |= {note.id: note for note in notes_by_id(db, unread)}
+        with _lock:
+            _recent.update({keys[note_id]: notes[note_id] for note_id in unread})
+    return [notes[note_id] for note_id in keys]
 
 
 def _anchors(reading: Reading) -> set[int]:

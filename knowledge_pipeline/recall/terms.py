@@ -41,7 +41,7 @@ _UNSPACED += "\U00020000-\U0003134f"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # \w leaves out the vowel signs of Indic scripts
 _TOKEN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTER}+")
 _URN = r"\burn:(?:[\w:.,%/-]|\((?:[^\s()]|\([^\s()]*\))*\))+(?<![:.,])"
-_COMPOUND = re.compile(rf"{_URN}|{_LETTER}+(?:[-.:/#]{_LETTER}+)+", re.IGNORECASE)
+_COMPOUND = re.compile(rf"{_URN}|(?<!{_LETTER}){_LETTER}++(?:[-.:/#]{_LETTER}++)+", re.IGNORECASE)
 _SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _QUOTED = re.compile(r"""(?<!\w)'[^']{0,200}'(?!\w)|"[^"]{0,200}\"""")
 _OPERATOR_AFTER = re.compile(r"\s?[=<>(]|\s?!=|\)|\.\w")

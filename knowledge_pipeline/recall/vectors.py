@@ -18,6 +18,7 @@ from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("vectors")
 BATCH = 128
+BULK = 1000  # past this, and past the vectors held, building the index anew is quicker than growing it
 MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit; larger vectors are compared one by one
 
 
@@ -62,6 +63,8 @@ def embed_missing(
         with store.reading() as db:
             space = None if rebuild else find_space(db, embedder)
             ids = _missing(db, space)
+            if space and len(ids) > max(BULK, db.scalar(QUERIES["count"], {"model": space.id})):
+                db.execute(in_space(QUERIES["drop_index"], space))
         done, problem = 0, None
         try:
             while batch := ids[done : done + BATCH]:
@@ -133,7 +136,6 @@ def _store(db: Connection, embedder: Embedder, notes: Sequence[Note], vectors: V
 
 
 def _ensure_index(store: Store, embedder: Embedder) -> None:
-    """After the vectors are in, since building a graph at once is much quicker than growing it."""
     with store.transaction() as db:
         space = find_space(db, embedder)
         if not space or space.dimensions > MAX_INDEXED_DIMENSIONS:

@@ -90,6 +90,14 @@ def test_a_colleagues_unreviewed_text_is_only_counted_unless_it_is_shared(runtim
     assert pushed("SELECT amount FROM orders", share_unreviewed=True).notes == [theirs]
 
 
+def test_a_note_is_pushed_in_its_present_state(runtime, pushed):
+    note = put(runtime, CENTS, "orders.amount")
+    assert pushed("SELECT amount FROM orders").notes == [note]
+    with runtime.store.transaction() as db:
+        approved = lifecycle.approve(db, [note.id], stamp())
+    assert pushed("SELECT amount FROM orders").notes == approved != [note]
+
+
 def test_preferences_stale_notes_and_fixes_of_other_columns_are_not_pushed(runtime, pushed):
     put(runtime, "Show amounts in dollars.", "shop", kind=Kind.PREFERENCE)
     store(runtime, ["There is no column state; status worked."], "orders.status", Kind.FIX, "distilled_notes")

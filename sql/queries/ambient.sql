@@ -2,7 +2,7 @@
 -- The notes that may be pushed with a statement, likeliest first, with counts of all that were looked at.
 -- It looks at `pool` notes on the tables. If there are more, it adds as many on the columns, and as many with rare words.
 WITH pushable AS NOT MATERIALIZED (
-    SELECT id, anchor_ids, kind = 'catalog' AS catalog, source IS NOT NULL AS mined, trust, created_at,
+    SELECT id, CAST(r.xmin AS text) AS version, anchor_ids, kind = 'catalog' AS catalog, source IS NOT NULL AS mined, trust, created_at,
            subject_ids && CAST(:columns AS bigint[]) AS on_column,
            may_push(kind, owner, reviewed, :caller, :share_unreviewed) AS allowed
     FROM memory_records r
@@ -23,7 +23,7 @@ WITH pushable AS NOT MATERIALIZED (
         ORDER BY weights <#> CAST(:weights AS sparsevec) OFFSET 0
     ) scored, LATERAL (SELECT * FROM pushable WHERE id = note_id OFFSET 0) p LIMIT (SELECT :pool))
 ), found AS MATERIALIZED (
-    SELECT id, catalog, mined, on_column, trust, created_at, allowed,
+    SELECT id, version, catalog, mined, on_column, trust, created_at, allowed,
            id IN (SELECT unnest((SELECT CAST(:seen AS bigint[])))) AS seen
     FROM (
         SELECT * FROM pool
@@ -36,10 +36,11 @@ WITH pushable AS NOT MATERIALIZED (
     WHERE allowed AND NOT seen
     ORDER BY catalog, on_column DESC, mined, t.weights <#> CAST(:weights AS sparsevec), id DESC LIMIT (SELECT :limit)
 )
-SELECT best.id, profile, catalog, mined, on_column, trust,
+SELECT best.id, version, profile, catalog, mined, on_column, trust,
        coalesce((SELECT usefulness FROM note_usage WHERE note_id = best.id), 0), date_part('epoch', created_at), totals.*
 FROM (
     SELECT count(*) FILTER (WHERE allowed AND NOT seen) AS fresh, count(*) FILTER (WHERE NOT allowed) AS withheld,
-           count(*) FILTER (WHERE seen) AS seen, count(*) FILTER (WHERE allowed AND NOT mined) AS by_people
+           count(*) FILTER (WHERE seen) AS seen, count(*) FILTER (WHERE allowed AND NOT mined) AS by_people,
+           (SELECT fingerprint FROM term_statistics)
     FROM found WHERE NOT catalog
 ) totals LEFT JOIN best ON true

@@ -55,10 +55,6 @@ SELECT (SELECT count(*) FROM memory_records WHERE is_live(status)) AS now, notes
 -- After a large change, the planner's figures would be far out until autovacuum came by.
 ANALYZE (SKIP_LOCKED) memory_records, note_terms, note_embeddings
 
--- name: statistics_fingerprint
--- Changes when the counts do.
-SELECT fingerprint FROM term_statistics
-
--- name: statistics
--- The counts.
-SELECT fingerprint, notes, counts FROM term_statistics
+-- name: statistics_unless
+-- The counts, unless the asker has them.
+SELECT fingerprint, notes, counts FROM term_statistics WHERE fingerprint <> :fingerprint

@@ -46,6 +46,14 @@ SELECT set_config('maintenance_work_mem', '512MB', true), set_config('max_parall
 CREATE INDEX IF NOT EXISTS note_embeddings_{model} ON note_embeddings
 USING hnsw ((CAST(embedding AS halfvec({dimensions}))) halfvec_ip_ops) WHERE model_id = {model}
 
+-- name: drop_index
+-- Until it is back, searches compare every vector.
+DROP INDEX IF EXISTS note_embeddings_{model}
+
+-- name: count
+-- The vectors of a model.
+SELECT count(*) FROM note_embeddings WHERE model_id = :model
+
 -- name: models
 -- Each model that ever gave a vector.
 SELECT m.provider, m.name AS model, m.dimensions,
