@@ -59,7 +59,7 @@ class Store:
                 raise KnowledgeError(
                     ErrorKind.UNAVAILABLE,
                     f"Cannot create the store's schema: {_cause(error)}. It needs Postgres 14 or later, "
-                    "the pgvector extension, and a `store.url` whose role owns the database.",
+                    "pgvector 0.8 or later, and a `store.url` whose role owns the database.",
                 ) from None
             finally:
                 owner.dispose()
