@@ -1,6 +1,7 @@
 """What passes between the DuckDB engine and its child process."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorKind
 from knowledge_pipeline.warehouse.model import Limits
@@ -10,7 +11,7 @@ OUT_OF_MEMORY = 3  # the child's exit code
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    file: str
+    file: Path
     allowed_directories: tuple[str, ...]
     statements: tuple[str, ...]
     limits: Limits

@@ -51,8 +51,9 @@ def _police(busy: threading.Event, memory_mb: int) -> None:
 def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Failure:
     settings: dict[str, Any] = {"memory_limit": f"{memory_mb}MB", "autoinstall_known_extensions": False}
     try:
+        os.chdir(request.file.parent)  # where a view's relative path starts
         connection = duckdb.connect(request.file, read_only=True, config={**settings, "temp_directory": spill})
-    except duckdb.Error as error:
+    except (duckdb.Error, OSError) as error:
         return Failure(ErrorKind.UNAVAILABLE, str(error))
     with connection:
         try:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -49,6 +49,8 @@ def to_json(value: Any, depth: int = 0) -> Any:
         return f"\\x{value.hex()}"
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta) and value < timedelta(0):
+        return f"-{-value}"  # not Python's "-1 day, 23:00:00"
     if depth > _MAX_DEPTH:
         raise _too_deep()
     if isinstance(value, Mapping):

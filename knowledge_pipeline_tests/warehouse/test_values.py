@@ -34,7 +34,8 @@ def test_json_that_no_python_value_holds_still_arrives():
     ]
 
 
-def test_a_moment_keeps_its_offset():
+def test_a_moment_keeps_its_offset_and_a_duration_its_sign():
+    assert to_json(timedelta(minutes=-90)) == "-1:30:00"
     assert to_json(datetime(2024, 3, 1, tzinfo=timezone(timedelta(hours=-6)))) == "2024-03-01T00:00:00-06:00"
 
 

@@ -3,7 +3,6 @@
 import math
 import uuid
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -23,11 +22,12 @@ from knowledge_pipeline.warehouse.engines.asterixdb_catalog import (
     with_sampled_fields,
 )
 from knowledge_pipeline.warehouse.engines.asterixdb_statement import lacks_limit, projected_names
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse, side_by_side
 from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
 from knowledge_pipeline.warehouse.tokens import SQLPP
 from knowledge_pipeline.warehouse.values import collect
 
+_METADATA = replace(WHOLE_CATALOG, seconds=30)
 _FIELD_SAMPLE = Limits(rows=100, bytes=4 * 2**20, seconds=15)
 _SLACK_BYTES = 2**20
 _SYNTAX_ERROR = "ASX1001"
@@ -50,12 +50,13 @@ class AsterixDB(Warehouse):
 
     def discover(self) -> Inventory:
         metadata = (
-            self._records(f"SELECT VALUE m FROM Metadata.`{dataset}` m", WHOLE_CATALOG, None).rows
+            self._records(f"SELECT VALUE m FROM Metadata.`{dataset}` m", _METADATA, None).rows
             for dataset in ("Dataset", "Datatype", "Index")
         )
         described = describe_datasets(*([record for (record,) in rows] for rows in metadata))
-        with ThreadPoolExecutor(4) as pool:
-            tables = tuple(pool.map(lambda pair: self._with_open_fields(*pair), described))
+        sampled = side_by_side(lambda pair: self._with_open_fields(*pair), described)
+        # A field that no sample shows is unknown, never known to be gone.
+        tables = tuple(fuller or table for fuller, (table, _) in zip(sampled, described, strict=True))
         return Inventory(tables, (self._dataverse or "Default",))
 
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
@@ -67,11 +68,10 @@ class AsterixDB(Warehouse):
             client.close()
 
     def _with_open_fields(self, table: Table, is_open: bool) -> Table:
-        if is_open:
-            with suppress(KnowledgeError):  # a field that no sample shows is unknown, never known to be gone
-                sample = self._records(self._sample_statement(table, _FIELD_SAMPLE), _FIELD_SAMPLE, None, field_types)
-                return with_sampled_fields(table, [record for (record,) in sample.rows])
-        return table
+        if not is_open:
+            return table
+        sample = self._records(self._sample_statement(table, _FIELD_SAMPLE), _FIELD_SAMPLE, None, field_types)
+        return with_sampled_fields(table, [record for (record,) in sample.rows])
 
     def _sample_statement(self, table: Table, limits: Limits) -> str:
         return f"SELECT VALUE d FROM {reference(table)} d LIMIT {limits.rows + 1}"

@@ -2,7 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from sqlalchemy import URL
@@ -16,6 +19,9 @@ CONNECT_SECONDS = 5
 DISCOVERY_SECONDS = 300
 WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=DISCOVERY_SECONDS)
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
+
+_Part = TypeVar("_Part")
+_Found = TypeVar("_Found")
 
 
 class Warehouse(ABC):
@@ -75,6 +81,19 @@ class Warehouse(ABC):
         for secret in filter(None, secrets):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
+
+
+def side_by_side(read: Callable[[_Part], _Found], parts: Sequence[_Part]) -> list[_Found | None]:
+    """Reads a few parts of a catalog at a time. None stands for one that could not be read."""
+
+    def attempt(part: _Part) -> _Found | None:
+        try:
+            return read(part)
+        except KnowledgeError:
+            return None
+
+    with ThreadPool(4) as pool:  # unlike an executor's, its threads do not keep the process from ending
+        return pool.map(attempt, parts, chunksize=1)
 
 
 def quoted(name: str) -> str:

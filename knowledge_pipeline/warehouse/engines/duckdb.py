@@ -42,7 +42,7 @@ class DuckDB(Warehouse):
         if not re.fullmatch("[1-9][0-9]{1,6}", memory):
             raise KnowledgeError(ErrorKind.INVALID, f"Connection `{name}`: memory_mb must be a whole number from 10.")
         self._memory_mb = int(memory)
-        self._folders = tuple(str(base / folder) for folder in url.normalized_query.get("allowed_directories", ()))
+        self._folders = url.normalized_query.get("allowed_directories", ())
         self._idle: deque[_Worker] = deque()
 
     def discover(self) -> Inventory:
@@ -57,7 +57,8 @@ class DuckDB(Warehouse):
         return self._ask([sql], limits, cancel)[0]
 
     def _ask(self, statements: Sequence[str], limits: Limits, cancel: Cancel | None) -> list[Rows]:
-        request = Request(str(self._existing_file()), self._folders, tuple(statements), limits)
+        file = self._existing_file()
+        request = Request(file, tuple(str(file.parent / folder) for folder in self._folders), tuple(statements), limits)
         worker = self._worker()
         try:
             with Watch(worker.process.kill, limits.seconds, cancel):

@@ -68,7 +68,9 @@ class Generic(Warehouse):
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
         source = table_clause(table.name, schema=table.schema or None)
         statement: Any = select(literal_column("*")).select_from(source).limit(limits.rows + 1)
-        return self._run(str(statement.compile(self._pool, compile_kwargs={"literal_binds": True})), limits, cancel)
+        sql = str(statement.compile(self._pool, compile_kwargs={"literal_binds": True}))
+        doubles_percent = self._pool.dialect.paramstyle in ("format", "pyformat")
+        return self._run(sql.replace("%%", "%") if doubles_percent else sql, limits, cancel)
 
     def close(self) -> None:
         self._pool.dispose()
@@ -83,13 +85,16 @@ class Generic(Warehouse):
                 result = connection.exec_driver_sql(sql, execution_options=options)
                 if not result.returns_rows:
                     return Rows([], [], truncated=False)
-                rows = collect(list(result.keys()), _until_due(result, watch), limits)
-                if rows.truncated:
-                    # Closing a streamed result would read the rest of it.
-                    with suppress(Exception):
-                        stop()
-                    connection.invalidate()
-                return rows
+                rows = None
+                try:
+                    rows = collect(list(result.keys()), _until_due(result, watch), limits)
+                    return rows
+                finally:
+                    if rows is None or rows.truncated:
+                        with suppress(Exception):
+                            stop()  # or closing a streamed result would read the rest of it
+                            result.close()
+                        connection.invalidate()
 
     def _stopper(self, connection: Connection) -> Callable[[], object]:
         """The DB-API has no way to cancel, so this is whatever the driver or the server offers."""

@@ -18,7 +18,14 @@ from trino.client import ClientSession, TrinoRequest
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse, literal, quoted
+from knowledge_pipeline.warehouse.engines.base import (
+    CONNECT_SECONDS,
+    WHOLE_CATALOG,
+    Warehouse,
+    literal,
+    quoted,
+    side_by_side,
+)
 from knowledge_pipeline.warehouse.model import Column, Inventory, Limits, QueryError, Rows, Table
 from knowledge_pipeline.warehouse.values import collect, load_json, too_wide
 
@@ -52,15 +59,14 @@ class Trino(Warehouse):
 
     def discover(self) -> Inventory:
         catalogs = [catalog for (catalog,) in self._run(QUERIES["catalogs"].text, WHOLE_CATALOG, None).rows]
-        tables: list[Table] = []
-        unread = []
         # The default catalog goes first, so that `schema.table` is found in it.
-        for catalog in sorted(catalogs, key=lambda catalog: catalog != self._catalog):
-            try:
-                tables += self._tables_of(catalog)
-            except KnowledgeError:
-                unread.append(catalog)
-        return Inventory(tuple(tables), (self._default,) if "." in self._default else (), tuple(unread))
+        catalogs.sort(key=lambda catalog: catalog != self._catalog)
+        found = side_by_side(self._tables_of, catalogs)
+        return Inventory(
+            tuple(table for tables in found for table in tables or ()),
+            search_path=(self._default,) if "." in self._default else (),
+            unread=tuple(catalog for catalog, tables in zip(catalogs, found, strict=True) if tables is None),
+        )
 
     def _tables_of(self, catalog: str) -> list[Table]:
         def run(query: str) -> list[list[Any]]:
@@ -93,7 +99,7 @@ class Trino(Warehouse):
                 )
                 return collect([column["name"] for column in first["columns"]], rows, limits)
         except (OSError, ValueError, trino.exceptions.Error, trino.exceptions.HttpError) as error:
-            raise self._unavailable(error) from None
+            raise self._unavailable(_root_cause(error)) from None
 
     @contextmanager
     def _transaction(self, limits: Limits, watch: Watch) -> Iterator[TrinoRequest]:
@@ -168,6 +174,11 @@ def _failure(name: str, message: str) -> Exception:
     if name == "EXCEEDED_TIME_LIMIT":
         return KnowledgeError(ErrorKind.TIMEOUT, message)
     return too_wide() if name == "PAGE_TOO_LARGE" else QueryError(message)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The HTTP libraries wrap "Connection refused" in three layers of their own."""
+    return _root_cause(error.__context__) if error.__context__ else error
 
 
 def _read_page(chunks: Iterator[bytes]) -> Page:

@@ -56,9 +56,24 @@ class Site:
         else:
             self.as_owner(f"CREATE TABLE {name} ({', '.join(f'{column} INTEGER' for column in columns)})")
 
+    def still_running(self):
+        """Whether the engine is at work on `slow`. A file engine runs it in the caller's own thread or child."""
+        watching = {
+            "postgres": "pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()",
+            "trino": "system.runtime.queries WHERE query LIKE 'SELECT max%' AND state = 'RUNNING'",
+            "asterixdb": "active_requests() r WHERE r.statement LIKE 'SELECT max%'",
+        }
+        return self.engine in watching and self.as_owner(f"SELECT 1 FROM {watching[self.engine]}")
+
     def drop_table(self, name):
         asterixdb = self.engine == "asterixdb"
         self.as_owner(f"DROP DATASET {name}; DROP TYPE {name}_type" if asterixdb else f"DROP TABLE {name}")
+
+
+def on_a_jvm(test):
+    for mark in ON_A_JVM:
+        test = mark(test)
+    return test
 
 
 def _furnished(site, statements):

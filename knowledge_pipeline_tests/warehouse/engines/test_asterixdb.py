@@ -5,13 +5,7 @@ import pytest
 from knowledge_pipeline.warehouse.engines.asterixdb_catalog import describe_datasets
 from knowledge_pipeline.warehouse.engines.asterixdb_statement import lacks_limit, projected_names
 from knowledge_pipeline.warehouse.model import Column, Datatype, Index, QueryError
-from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS, ON_A_JVM
-
-
-def on_a_jvm(test):
-    for mark in ON_A_JVM:
-        test = mark(test)
-    return test
+from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS, on_a_jvm
 
 
 @on_a_jvm

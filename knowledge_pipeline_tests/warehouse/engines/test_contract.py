@@ -191,26 +191,11 @@ def test_a_huge_value_is_not_brought_into_memory(site, warehouse):
     assert warehouse.query("SELECT 1 AS one", LIMITS).rows == [[1]]
 
 
-def still_running(site):
-    match site.engine:
-        case "postgres":
-            return site.as_owner(
-                "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
-            )
-        case "trino":
-            return site.as_owner(
-                "SELECT 1 FROM system.runtime.queries WHERE query LIKE 'SELECT max%' AND state = 'RUNNING'"
-            )
-        case "asterixdb":
-            return site.as_owner("SELECT 1 FROM active_requests() r WHERE r.statement LIKE 'SELECT max%'")
-    return []  # the file engines run the query in the thread or process that has just ended
-
-
 def test_a_timeout_stops_the_query_on_the_engine(site, warehouse):
     error = failure(warehouse.query, site.slow, replace(LIMITS, seconds=0.5))
 
     assert (error.kind, "0.5 s" in error.message) == (ErrorKind.TIMEOUT, True)
-    eventually(lambda: not still_running(site))
+    eventually(lambda: not site.still_running())
     assert warehouse.query("SELECT 1 AS one", LIMITS).rows == [[1]]
 
 
@@ -220,14 +205,14 @@ def test_a_slow_query_holds_up_no_other_and_a_cancel_stops_it_on_the_engine(site
         slow = pool.submit(warehouse.query, site.slow, replace(LIMITS, seconds=300), cancel)
         try:
             if site.engine not in ("sqlite", "duckdb"):
-                eventually(lambda: still_running(site))
+                eventually(lambda: site.still_running())
             assert warehouse.query("SELECT 1 AS one", LIMITS).rows == [[1]]
             assert not slow.done()
         finally:
             cancel.cancel()
 
         assert "cancelled" in failure(slow.result, 60).message
-    eventually(lambda: not still_running(site))
+    eventually(lambda: not site.still_running())
 
 
 def test_a_change_by_the_owner_is_seen_by_the_next_call(site, warehouse):

@@ -43,6 +43,7 @@ def test_comments_enums_and_views_over_an_allowed_folder_are_read(duckdb_shop, c
     assert (reviews.comment, reviews.columns[0].comment) == ("One a sale", "As ticked")
     assert reviews.datatypes == (Datatype("main", "mood", "enum ('ok', 'it''s bad')"),)
     assert len(warehouse.sample(inventory.find("old", "lake"), LIMITS).rows) == 20
+    assert warehouse.query("SELECT count(*) FROM 'lake/orders.parquet'", LIMITS).rows == [[20]]
 
 
 def test_an_open_writer_or_a_lost_child_process_spoils_no_later_call(duckdb_shop, connect, tmp_path):

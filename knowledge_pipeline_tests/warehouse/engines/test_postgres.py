@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -110,6 +111,19 @@ def test_a_dropped_connection_is_reopened_and_none_idles_in_a_transaction(postgr
     assert warehouse.query("SELECT count(*) FROM orders", LIMITS).rows == [[20]]
 
 
+def test_a_connection_that_drops_during_a_query_is_unavailable_not_a_failed_query(postgres_shop, connect):
+    warehouse = connect(postgres_shop.url)
+    with ThreadPoolExecutor() as pool, pytest.raises(KnowledgeError, match="dropped") as caught:
+        slow = pool.submit(warehouse.query, postgres_shop.slow, LIMITS)
+        eventually(
+            lambda: postgres_shop.as_owner(f"SELECT pg_terminate_backend(pid) {OURS} AND wait_event = 'PgSleep'")
+        )
+        slow.result()
+
+    assert caught.value.kind == ErrorKind.UNAVAILABLE
+    assert warehouse.query("SELECT count(*) FROM orders", LIMITS).rows == [[20]]
+
+
 def test_a_time_zone_is_kept_whatever_the_databases_own_formats(postgres_shop, connect):
     database = make_url(postgres_shop.url).database
     for setting in ("timezone = 'America/Chicago'", "datestyle = German"):
@@ -131,12 +145,14 @@ def test_a_shorter_time_limit_of_the_account_is_kept(postgres_shop, connect):
 
 def test_the_generic_engine_discovers_reads_and_stops_a_query(postgres_shop, tmp_path, unguarded):
     url = make_url(postgres_shop.url).set(drivername="postgresql+psycopg2")
+    postgres_shop.as_owner('CREATE TABLE "top 1%" (share int)')
     with closing(Generic("shop", url, tmp_path)) as warehouse:
         inventory = warehouse.discover()
         orders = inventory.find("orders")
         assert (orders.primary_key, orders.foreign_keys[0].table) == (("id",), "customers")
         assert (orders.indexes[0].columns, inventory.find("large_orders").kind) == (("status",), "view")
         assert warehouse.sample(inventory.find(postgres_shop.odd_name), LIMITS).columns == ["Unit Price"]
+        assert warehouse.sample(inventory.find("top 1%"), LIMITS).columns == ["share"]
         assert warehouse.query("SELECT '100%', 1.50", LIMITS).rows == [["100%", "1.50"]]
         assert warehouse.query(postgres_shop.vast, LIMITS).truncated
 
