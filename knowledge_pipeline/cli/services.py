@@ -1,5 +1,6 @@
 """`up`, `down`, `refresh` and `worker`."""
 
+import logging
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ def refresh(
     working = None if budget is None else _enforce(budget)
     from knowledge_pipeline.operations import refresh as passes
 
+    logging.basicConfig(level=logging.ERROR)  # Dagster warns of each retry of a store that is down
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bar("Refreshing") as report:
