@@ -82,18 +82,13 @@ def ablations(trial):
 
 
 def bytes_pushed(trial):
-    for calls in (1, 10):
-        sizes = []
-        for number, query in enumerate(trial.queries):
-            visit = Visit(trial.runtime, trial.caller, f"{calls} {number // calls}")
-            notes = execute_query(visit, query["sql"], query["db"]).notes
-            sizes.append([sum(len(part.encode()) for part in form) for form in (texts(notes), map(_json, notes))])
-        text, whole = np.mean(sizes, axis=0)
-        print(f"pushed with a result, in sessions of {calls}: {text:.0f} bytes of text, {whole:.0f} as JSON")
-
-
-def _json(note):
-    return note.model_dump_json()
+    """Each call is the first of its session, which gets the most."""
+    text, whole = [], []
+    for number, query in enumerate(trial.queries):
+        notes = execute_query(Visit(trial.runtime, trial.caller, str(number)), query["sql"], query["db"]).notes
+        text.append(sum(len(note.text.encode()) for note in notes))
+        whole.append(sum(len(note.model_dump_json().encode()) for note in notes))
+    print(f"pushed with a result: {mean(text):.0f} bytes of text (at most {max(text)}), {mean(whole):.0f} as JSON")
 
 
 def add_paraphrased_notes(home, rows):

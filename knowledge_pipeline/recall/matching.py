@@ -35,7 +35,7 @@ class Query:
         return cls(terms_of(text), statistics, min(1, _LOOKUP_WORDS / len(text.split())) ** 2)
 
     def having(self, roles: int) -> Keys:
-        return self.keys[self.roles & roles != 0]
+        return self.keys.compress(self.roles & roles != 0)
 
     def weights(self) -> str:
         return sparse_vector(dict(zip(self.keys.tolist(), self.statistics.rarity(self.keys).tolist(), strict=True)))

@@ -132,7 +132,7 @@ def _by_subject(candidates: Candidates, limit: int) -> Scored:
 
 def _best(found: Evidence, relevance: ranking.Signals, limit: int) -> Scored:
     signals = relevance | found.standing.signals()
-    order = np.lexsort((found.ids, ranking.total(signals)))[::-1][:limit]
+    order = np.lexsort((np.array(found.ids), ranking.total(signals)))[::-1][:limit]
     return {found.ids[place]: {name: float(values[place]) for name, values in signals.items()} for place in order}
 
 

@@ -140,7 +140,8 @@ class Store:
 
 def _tune_for_reads(connection: psycopg.Connection[Any], record: object) -> None:
     connection.execute("SET synchronous_commit = off")
-    connection.execute("SET hnsw.iterative_scan = relaxed_order")  # or a filtered search stops at 40 neighbours
+    connection.execute("SET hnsw.ef_search = 150")  # the default misses the notes of a small topic among large ones
+    connection.execute("SET hnsw.iterative_scan = relaxed_order")  # or a filtered search stops at that many
 
 
 def _parse(url: str, key: str) -> URL:

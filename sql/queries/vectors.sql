@@ -44,7 +44,8 @@ SELECT set_config('maintenance_work_mem', '512MB', true), set_config('max_parall
 -- name: create_index
 -- An index needs vectors of one size, and DDL takes no parameters, so the two numbers are written in.
 CREATE INDEX IF NOT EXISTS note_embeddings_{model} ON note_embeddings
-USING hnsw ((CAST(embedding AS halfvec({dimensions}))) halfvec_ip_ops) WHERE model_id = {model}
+USING hnsw ((CAST(embedding AS halfvec({dimensions}))) halfvec_ip_ops) WITH (ef_construction = 128)
+WHERE model_id = {model}
 
 -- name: drop_index
 -- Until it is back, searches compare every vector.
