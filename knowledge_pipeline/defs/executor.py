@@ -46,4 +46,4 @@ def celery_executor(settings: DagsterSettings) -> Any:
         },
     }
     results = url if url.startswith("redis") else "rpc://"
-    return CeleryExecutor(RetryMode.ENABLED, broker=url, backend=results, config_source=options)
+    return CeleryExecutor(RetryMode.ENABLED, url, results, config_source=options)  # type: ignore[no-untyped-call]

@@ -33,7 +33,7 @@ class HomeStorage(DagsterPostgresStorage):
         return HOME_OPTION
 
     @classmethod
-    def from_config_value(  # type: ignore[override]
+    def from_config_value(
         cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
     ) -> "HomeStorage":
         with _store(config_value.get("home")) as store:

@@ -14,7 +14,7 @@ def work(settings: Settings, name: str, concurrency: int) -> None:
     app = _app(settings)
     from dagster_celery.tasks import create_task
 
-    create_task(app)
+    create_task(app)  # type: ignore[no-untyped-call]
     app.worker_main(["worker", f"--hostname={name}@%h", f"--concurrency={concurrency}", "--loglevel=INFO"])
 
 
@@ -30,7 +30,7 @@ def _app(settings: Settings) -> Any:
     arguments = celery_executor(settings.dagster).app_args()
     from dagster_celery.make_app import make_app
 
-    app = make_app(arguments)
+    app = make_app(arguments)  # type: ignore[no-untyped-call]
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
