@@ -15,8 +15,7 @@ from types import SimpleNamespace
 import numpy as np
 from sqlalchemy import NullPool, create_engine, text
 
-from benchmarks.distillation import FACTS, SCHEMA, SESSION_LENGTH, TABLES, learn, outcomes
-from benchmarks.sessions import scratch_runtime
+from benchmarks.distillation import FACTS, SESSION_LENGTH, TABLES, empty_store, learn, outcomes
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.learning.episodes import record_many
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -88,8 +87,7 @@ def measure_archive(runtime):
     with file.open("wb") as output:
         export_store(runtime.store, output)
     exported = time.perf_counter() - started
-    with scratch_runtime() as empty:
-        empty.store.prepare()
+    with empty_store() as empty:
         started = time.perf_counter()
         rows = import_store(empty, file).rows
         imported = time.perf_counter() - started
@@ -116,7 +114,7 @@ def main():
     parser.add_argument("--events", type=int, default=100_000, help="in each round")
     parser.add_argument("--dimensions", type=int, default=384)
     options = parser.parse_args()
-    with scratch_runtime(shop=SCHEMA) as runtime:
+    with empty_store() as runtime:
         measure_rows(runtime, options.notes, options.events, options.dimensions)
         measure_archive(runtime)
         measure_passes(runtime)

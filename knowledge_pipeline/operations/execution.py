@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import UTC, datetime
 
 import dagster as dg
 
 from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.operations.instance import PASS_TAG, open_instance
+from knowledge_pipeline.operations.instance import PASS_TAG, forget_old_runs, open_instance
 from knowledge_pipeline.operations.passes import Outcome
 from knowledge_pipeline.operations.supervisor import LOCATION
 from knowledge_pipeline.operations.workers import require_worker
@@ -42,6 +43,7 @@ class Execution:
             for run in instance.get_runs(dg.RunsFilter(job_name=JOB, statuses=_UNFINISHED)):
                 if PASS_TAG in run.tags:
                     instance.report_run_failed(run, "Its process is gone. This pass takes up its work.")
+            forget_old_runs(instance, datetime.now(UTC))
             selection = None
             while selection != []:
                 if time.monotonic() > deadline or not self._watch(instance, selection, deadline, progress):

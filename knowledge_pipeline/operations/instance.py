@@ -3,13 +3,15 @@
 import tempfile
 from collections.abc import Mapping
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 import dagster as dg
 import yaml
 from dagster._core.errors import DagsterUserCodeUnreachableError
-from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
+from dagster._core.launcher import CheckRunHealthResult, LaunchRunContext, WorkerStatus
+from dagster._core.storage.dagster_run import FINISHED_STATUSES
 from dagster._grpc.types import GetCurrentRunsResult
 from dagster._serdes import ConfigurableClassData
 from dagster_postgres import DagsterPostgresStorage
@@ -22,6 +24,8 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import SQL_FOLDER
 
 PASS_TAG = "knowledge/pass"
+RUNS_KEPT_FOR = timedelta(days=30)
+RUNS_FORGOTTEN_AT_ONCE = 10
 TEMPLATE = SQL_FOLDER.with_name("dagster.yaml")  # the checkout's, which a wheel carries too
 
 
@@ -57,6 +61,10 @@ class WatchedRunLauncher(dg.DefaultRunLauncher):
         launcher._home = config_value.get("home")
         return launcher
 
+    def launch_run(self, context: LaunchRunContext) -> None:
+        forget_old_runs(self._instance, datetime.now(UTC))
+        super().launch_run(context)
+
     @property
     def supports_check_run_worker_health(self) -> bool:
         return True
@@ -89,6 +97,13 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
         draft.write("# Written by knowledge-pipeline, which overwrites any change.\n" + yaml.safe_dump(config))
     Path(draft.name).replace(folder / TEMPLATE.name)
     return dg.DagsterInstance.from_config(str(folder))
+
+
+def forget_old_runs(instance: dg.DagsterInstance, now: datetime) -> None:
+    """Dagster keeps every run for ever. Each new run makes room by deleting a few old ones."""
+    old = dg.RunsFilter(statuses=FINISHED_STATUSES, created_before=now - RUNS_KEPT_FOR)
+    for run in instance.get_runs(old, limit=RUNS_FORGOTTEN_AT_ONCE, ascending=True):
+        instance.delete_run(run.run_id)
 
 
 def _store(home: str | None) -> closing[Store]:

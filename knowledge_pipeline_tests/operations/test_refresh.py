@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import dagster as dg
 import pytest
@@ -7,7 +8,7 @@ from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.defs.resources import close_all
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations import passes
-from knowledge_pipeline.operations.instance import open_instance
+from knowledge_pipeline.operations.instance import forget_old_runs, open_instance
 from knowledge_pipeline.operations.passes import Outcome
 from knowledge_pipeline.operations.refresh import refresh, refresh_if_due
 
@@ -46,6 +47,17 @@ def test_a_failed_step_stops_no_other_not_even_those_downstream(runtime, monkeyp
 
     assert materialized(runtime) == ASSETS - {dg.AssetKey("episodic_log")}
     assert passes.last_pass(runtime.store).problems == ("episodic_log: The log is out of reach.",)
+
+
+def test_finished_runs_are_forgotten_after_thirty_days(runtime):
+    with open_instance(runtime.settings) as instance:
+        statuses = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.STARTED]
+        _, running = [instance.add_run(dg.DagsterRun("learn", status=status)) for status in statuses]
+
+        forget_old_runs(instance, runtime.now() + timedelta(days=29))
+        assert instance.get_runs_count() == 2
+        forget_old_runs(instance, runtime.now() + timedelta(days=31))
+        assert instance.get_run_ids() == [running.run_id]
 
 
 def test_a_launch_gives_way_to_a_running_pass_and_a_budget_bounds_the_wait_for_it(runtime):
