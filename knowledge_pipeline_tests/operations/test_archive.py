@@ -1,6 +1,7 @@
 import io
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import anyio
 import pytest
@@ -86,7 +87,7 @@ async def test_an_import_gives_back_every_row_and_the_same_answers(source, home)
 
 
 async def test_a_restored_store_goes_on_where_the_old_one_stopped(source, home):
-    home.materialize("catalog_entities", "catalog_notes", "term_statistics")
+    await anyio.to_thread.run_sync(home.materialize, "catalog_entities", "catalog_notes", "term_statistics")
     own_key = create_key(home.runtime(), home.runtime().caller(STEWARD, "admin")).key
     restore(home, source.dump)
 
@@ -108,6 +109,23 @@ def test_the_commands_carry_a_store_through_a_file_saved_on_windows(source, new_
         done = empty.run("import", "store", empty.path / "dump.jsonl")
         assert exported(empty).decode() == printed
     assert "shop" in done.stdout + done.stderr  # the connection that this home lacks
+
+
+async def test_an_export_of_the_first_format_still_opens(home):
+    """Never write this file again: it stands for the backups that people hold."""
+    restored = restore(home, (Path(__file__).parent / "export-0001.jsonl").read_bytes())
+
+    assert (restored.notes, restored.events) == (8, 3)
+    assert texts(await search(home, query="cents", kinds=["note"])) == [NEW]
+    moment = "2026-12-25T20:42:00.360074+00:00"
+    assert texts(await search(home, subject="orders.amount", kinds=["note"], as_of=moment)) == [OLD]
+    [insight] = await search(home, query="timestamps", kinds=["insight"])
+    assert (insight["text"], insight["status"], insight["trust"]) == (TIMES, "applied", "verified")
+    await anyio.to_thread.run_sync(home.materialize)
+    async with home.agent() as agent, home.agent(STEWARD, "admin") as steward:
+        failed = await failure(agent, "execute_query", sql="SELECT order_date FROM orders", session="new")
+        assert len((await call(steward, "apply_knowledge", action="list_changesets"))["changesets"]) == 1
+    assert any("created_at" in note for note in texts(failed["notes"]))
 
 
 def without(dump, words):
