@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
 
 import numpy as np
 
@@ -20,7 +21,6 @@ from knowledge_pipeline.recall.vectors import Meaning, meaning_of
 from knowledge_pipeline.store.database import Store
 
 BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # candidates from each
-LINK_DISCOUNT = 0.9
 Scored = dict[int, dict[str, float]]  # each note's signals, best note first
 
 
@@ -137,11 +137,11 @@ def _best(found: Evidence, relevance: ranking.Signals, limit: int) -> Scored:
 
 
 def _with_linked(scored: Scored, links: list[tuple[int | None, int]], limit: int) -> Scored:
-    """A linked note ranks a little below the note that leads to it, unless it did better by itself."""
-    scores = {key: sum(signals.values()) for key, signals in scored.items()}
-    lowest, merged = min(scores.values(), default=0), dict(scored)
-    for origin, key in links:
-        score = LINK_DISCOUNT * max(scores.get(origin or 0, lowest), 0)
-        if key not in merged or score > sum(merged[key].values()):
-            merged[key] = {"linked": score}
-    return dict(sorted(merged.items(), key=lambda item: -sum(item[1].values()))[:limit])
+    """A linked note comes right after the note that leads to it, with its score. Those linked to the subject end it."""
+    merged: Scored = {}
+    score = 0.0
+    for origin in (*scored, None):
+        if origin is not None and origin not in merged:
+            merged[origin], score = scored[origin], sum(scored[origin].values())
+        merged |= {key: {"linked": score} for start, key in links if start == origin and key not in merged}
+    return dict(islice(merged.items(), limit))

@@ -1,6 +1,6 @@
 -- name: sought
--- The notes that a search may return. It opens each query below, in which a parameter inside a SELECT of its own is
--- hidden from the planner, which then keeps one plan. Planning anew would cost more than running the query.
+-- The notes that a search may return. It opens each query below. In those, `(SELECT :x)` hides a value from the planner,
+-- so that it keeps one plan: planning anew would cost more than running the query.
 WITH sought AS NOT MATERIALIZED (
     SELECT r.id, r.content_hash, r.anchor_ids, r.subject_ids, r.kind, r.connections, r.created_at, state.*
     FROM memory_records r, LATERAL ({state}) state
@@ -43,7 +43,7 @@ SELECT ARRAY(
 )
 
 -- name: by_meaning
--- The nearest notes among a thousand neighbours, by the model's HNSW index, whose expression needs the two numbers written in.
+-- The nearest notes among a thousand neighbours. The model's HNSW index is used only with its two numbers written in.
 SELECT ARRAY(
     SELECT s.id FROM (
         SELECT content_hash FROM note_embeddings WHERE model_id = {model}

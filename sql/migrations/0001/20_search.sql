@@ -16,6 +16,7 @@ CREATE TABLE term_statistics (
     notes integer NOT NULL,
     counts bytea NOT NULL
 );
+COMMENT ON COLUMN term_statistics.fingerprint IS 'Changes when the counts do, so that servers read them again.';
 COMMENT ON COLUMN term_statistics.notes IS 'Live notes that were counted.';
 COMMENT ON COLUMN term_statistics.counts IS 'The hash of each term that two or more notes have, and how many have it.';
 INSERT INTO term_statistics VALUES ('', 0, '');
@@ -36,6 +37,7 @@ CREATE TABLE note_embeddings (
     PRIMARY KEY (content_hash, model_id)
 );
 ALTER TABLE note_embeddings ALTER embedding SET STORAGE MAIN;
+COMMENT ON COLUMN note_embeddings.model_id IS 'The provider and model, in embedding_models.';
 COMMENT ON COLUMN note_embeddings.content_hash IS 'Of the claim, so that its copies and versions share one vector.';
 COMMENT ON COLUMN note_embeddings.embedding IS 'Of the subjects'' names and the text. Its length is 1.';
 
