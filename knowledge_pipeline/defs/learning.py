@@ -83,7 +83,7 @@ def every_note_has_evidence(knowledge: KnowledgeResource) -> dg.AssetCheckResult
 # Without note_embeddings, which can take minutes and has a sensor of its own.
 learning_job = dg.define_asset_job(
     "learn",
-    selection=dg.AssetSelection.assets(query_events.key, "term_statistics") | dg.AssetSelection.groups("learning"),
+    selection=dg.AssetSelection.assets(query_events.key, episodic_log.key, distilled_notes.key, "term_statistics"),
     description="Read the new query events, distil them into notes, and make those searchable.",
     executor_def=executor,
 )

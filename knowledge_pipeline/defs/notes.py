@@ -20,7 +20,7 @@ def captured_notes(knowledge: KnowledgeResource) -> dg.ObserveResult:
 
 new_notes_job = dg.define_asset_job(
     "index_new_notes",
-    selection=dg.AssetSelection.assets(captured_notes.key) | dg.AssetSelection.groups("search"),
+    selection=dg.AssetSelection.assets(captured_notes.key, "term_statistics", "note_embeddings"),
     description="Bring the search assets up to date with what was just written.",
     executor_def=executor,
 )
