@@ -61,13 +61,14 @@ def export() -> None:
     output = sys.stdout.buffer
     try:
         with open_runtime() as runtime, progress_bar("Exporting") as report:
-            export_store(runtime.store, output, report)
+            notes, events = export_store(runtime.store, output, report)
         output.flush()
     except BrokenPipeError:
         raise  # the reader has had enough, and Typer exits quietly
     except OSError as error:
         message = f"The export is incomplete: {error.strerror}. Export again, to a disk with room."
         raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+    say(f"Exported {notes:,} notes and {events:,} query events from {runtime.settings.home}.", stderr=True)
 
 
 def _facts(found: "Status") -> Iterator[tuple[str, object]]:

@@ -43,8 +43,8 @@ class Restored:
     unconfigured: tuple[str, ...]  # connections that the export knows and the settings do not
 
 
-def export_store(store: Store, output: BinaryIO, report: Report | None = None) -> None:
-    """One moment of the store, whatever is written to it meanwhile."""
+def export_store(store: Store, output: BinaryIO, report: Report | None = None) -> tuple[int, int]:
+    """One moment of the store, whatever is written to it meanwhile. Returns its numbers of notes and of events."""
     with store.transaction() as db:
         db.execute(QUERIES["snapshot"])
         tables = _tables(db)
@@ -58,6 +58,7 @@ def export_store(store: Store, output: BinaryIO, report: Report | None = None) -
                 done += len(rows)
                 if report:
                     report(done, sum(counts.values()))
+    return counts["memory_records"], counts["query_events"]
 
 
 def import_store(runtime: Runtime, path: Path, report: Report | None = None) -> Restored:

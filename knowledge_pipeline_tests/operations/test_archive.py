@@ -101,7 +101,9 @@ async def test_a_restored_store_goes_on_where_the_old_one_stopped(source, home):
 
 
 def test_the_commands_carry_a_store_through_a_file_saved_on_windows(source, new_home):
-    printed = source.run("export").stdout
+    written = source.run("export")
+    printed = written.stdout
+    assert "Exported 8 notes and 3 query events" in written.stderr
     assert all(json.loads(line) for line in printed.splitlines())
 
     with new_home() as empty:
