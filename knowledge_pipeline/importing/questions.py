@@ -73,6 +73,6 @@ def _expectation(record: Record, question: str) -> Expectation:
     parts = re.split(r"[|\n]", given) if isinstance(given, str) else given if isinstance(given, list) else [given]
     if not all(type(part) in (str, int) for part in parts):
         raise LineError('`notes` must be phrases or ids, such as ["in cents", 12].')
-    notes = tuple(dict.fromkeys(filter(None, (require_text(str(part).strip()) for part in parts))))
+    notes = tuple(dict.fromkeys(filter(None, (require_text(" ".join(str(part).split())) for part in parts))))
     options = {name: storable(record.text(COLUMNS[name])) or None for name in ("sql", "connection", "persona", "user")}
     return Expectation(record.line, question, notes, **options)

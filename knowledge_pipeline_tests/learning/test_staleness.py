@@ -101,3 +101,17 @@ def test_on_postgres_a_retyped_column_is_flagged_and_its_namesake_in_another_sch
         notes = {name: put(runtime, "These times are in UTC.", name).id for name in ("public.sales.at", "old.sales.at")}
         db.execute("ALTER TABLE sales ALTER at TYPE timestamptz")
     assert list(flags(home.runtime(), notes)) == ["public.sales.at"]
+
+
+@pytest.mark.anyio
+async def test_rewording_a_note_on_a_dropped_column_does_not_bring_it_back(home, runtime, notes):
+    home.database("shop", "ALTER TABLE orders DROP amount")
+    flags(runtime, notes)
+
+    async with home.agent() as agent:
+        edit = {"command": "update", "id": notes["orders.amount"], "text": "Amounts are in cents."}
+        edited = await call(agent, "memory_manage", **edit)
+        found = await call(agent, "memory_search", subject="orders")
+
+    assert "Amounts are in cents." not in texts(found["memories"])
+    assert "shop.orders.amount was dropped." in edited["warnings"][0]
