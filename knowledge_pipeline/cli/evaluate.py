@@ -128,7 +128,7 @@ def _show(report: "Report") -> None:
     ]
     print_table(("Question (answer)", *(way.label for way in report.ways)), rows)
     figures = [(way.label, *_cells(own, "")) for way, own in report.ways.items()]
-    figures += [(f"On less {way.label.lower()}", *_cells(gain, "+")) for way, gain in report.memory_on_minus.items()]
+    figures += [(f"On vs {way.label.lower()}", *_cells(gain, "+")) for way, gain in report.memory_on_minus.items()]
     title = f"{report.model}: means of {len(report.questions)} question(s), with 95% intervals"
     print_table(("", "Right answers", "Tokens", "Tool calls"), figures, title)
 
@@ -148,7 +148,7 @@ def _cells(figures: "Figures", sign: str) -> list[str]:
 def _interval(estimate: "Estimate | None", sign: str, form: str) -> str:
     if estimate is None:
         return "not counted"
-    spread = "" if estimate.low is None else f" ({estimate.low:z{form}} to {estimate.high:z{form}})"
+    spread = "" if estimate.low is None else f"\n({estimate.low:z{form}} to {estimate.high:z{form}})"
     return f"{estimate.value:{sign}z{form}}{spread}"
 
 

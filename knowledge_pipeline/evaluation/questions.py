@@ -1,9 +1,12 @@
 """Questions with known answers, and whether a model's answer is the known one."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+
+from dateutil import parser
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.lines import LineError
@@ -11,12 +14,13 @@ from knowledge_pipeline.importing.questions import COLUMNS, read_questions
 from knowledge_pipeline.importing.records import Record
 
 MAX_ANSWER = 200
-_SIGNS = str.maketrans({"\u2212": "-"} | dict.fromkeys("$€£¥%'\u2019 \u00a0\u202f"))
+_SIGNS = str.maketrans({"\u2212": "-"} | dict.fromkeys("$€£¥%'\u2019 "))
 _DECIMAL_MARKS = {
     ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII),
     ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?(?:[eE][-+]?\d{1,2})?", re.ASCII),
 }
-_LOCAL_DATE = re.compile(r"\d{1,2}([/.-])(?:\d{1,2}|[A-Za-z]{3})\1\d{2,4}\b")
+# Two numbers and a month, or three numbers, with a full year.
+_DAY = re.compile(r"(?=.*\b\d{4}\b)(?=.*\d\D+\d)\w+[ /.,-]+\w+[ /.,-]+\d+(?:[ T]00:00(?::00)?)?")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Question:
     def accepts(self, given: str) -> bool:
         """Only an answer's first number counts, so a list of guesses gains nothing."""
         if isinstance(self.answer, str):
-            return _words(given) == _words(self.answer)
+            return _words(given) == _words(self.answer) or _days(given) == {self.answer}
         found = _DECIMAL_MARKS["."].search(re.sub("[$€£¥]", "", given.replace("\u2212", "-")))
         return found is not None and abs(Decimal(found[0].replace(",", "")) - self.answer) <= self.tolerance
 
@@ -59,13 +63,13 @@ def _written(record: Record, question: str) -> _Written:
         raise LineError("It has no `answer`.")
     if max(len(answer), len(tolerance)) > MAX_ANSWER:
         raise LineError(f"An answer is one value, of at most {MAX_ANSWER} characters.")
-    if _LOCAL_DATE.match(answer):
-        raise LineError(f"`{answer}` is a date in a local spelling. Write it as 2024-01-31.")
+    if len(days := _days(answer)) > 1:
+        raise LineError(f"`{answer}` may be {' or '.join(sorted(days))}. Write the one that you mean.")
     if tolerance and not (_readings(tolerance) and _readings(answer)):
         raise LineError(
             "`tolerance` is a number or a percentage, such as 0.5 or 1%, beside an answer that is a number."
         )
-    return _Written(record.line, question, answer, tolerance)
+    return _Written(record.line, question, days.pop() if days else answer, tolerance)
 
 
 def _question(row: _Written, marks: set[str]) -> Question:
@@ -91,7 +95,7 @@ def _number(line: int, text: str, marks: set[str]) -> Decimal:
 
 def _readings(text: str) -> dict[str, Decimal]:
     """The number that the text is, by each decimal mark that makes it one."""
-    bare = re.sub(r"^\((.*)\)$", r"-\1", text.translate(_SIGNS))
+    bare = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", unicodedata.normalize("NFKC", text).translate(_SIGNS))
     return {
         mark: Decimal(bare.replace("," if mark == "." else ".", "").replace(",", "."))
         for mark, pattern in _DECIMAL_MARKS.items()
@@ -99,5 +103,16 @@ def _readings(text: str) -> dict[str, Decimal]:
     }
 
 
+def _days(text: str) -> set[str]:
+    """Each day that the text may be, as 2024-01-31."""
+    if not _DAY.fullmatch(text):
+        return set()
+    try:
+        orders = (False,) if text[:4].isdigit() else (False, True)
+        return {parser.parse(text, dayfirst=order, ignoretz=True).date().isoformat() for order in orders}
+    except (ValueError, OverflowError):
+        return set()
+
+
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())

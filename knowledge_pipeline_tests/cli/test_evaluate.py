@@ -102,7 +102,7 @@ def test_the_table_is_printed_even_where_no_chart_can_be_drawn(home, runtime, qu
 
     table = " ".join(done.stdout.split())
     assert "(21.50) wrong: 2150 wrong: 2150 right" in table
-    assert "Memory on 100% (34% to 100%) 330 (330 to 330) 8.0 (8.0 to 8.0)" in table
+    assert "Memory on 100% 330 8.0 (34% to 100%) (330 to 330) (8.0 to 8.0)" in table
     assert "No chart was drawn. A chart needs the `eval` extra" in done.stderr and "zqsecret" not in done.output
 
 

@@ -47,7 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("question,answer\nTotal?,1\nCount?,\n", "line 3: It has no `answer`"),
         ("question,answer\n,1\n", "line 2: It has no `question`"),
         ('question,answer\nCount?,"1,250"\n', "line 2: `1,250` may be 1250 or 1.250"),
-        ("question,answer\nWhen?,01/02/2024\n", "Write it as 2024-01-31"),
+        ("question,answer\nWhen?,01/02/2024\n", "may be 2024-01-02 or 2024-02-01"),
         ("question,answer,tolerance\nWhere?,West,1\n", "`tolerance` is a number"),
         ('{"question": "Which?", "answer": ["a"]}\n', "must be text"),
         ("ask,tell\nTotal?,1\n", "a column `question`"),
@@ -68,7 +68,10 @@ def test_a_fault_refuses_the_whole_file_and_is_named(load, content, said):
         ("200", "1%", ["198", "202"], ["197.9"]),
         ("0.25", "0.1", [".3"], ["0.36"]),
         ("New York", "", ["new york.", '"New York"'], ["York", "New York or Boston"]),
-        ("2024-01-31", "", ["2024-01-31"], ["2024", "2024-01-30"]),
+        ("2024-01-31", "", ["2024-01-31", "January 31, 2024"], ["2024", "2024-01-30"]),
+        ("31.01.2024", "", ["2024-01-31", "2024-01-31 00:00:00"], ["31"]),
+        ("2024/02/01", "", ["2024-02-01", "1 Feb 2024"], ["2024-01-02", "01/02/2024"]),
+        ("\uff11\uff12.5-", "", ["-12.5"], ["12.5"]),
     ],
 )
 def test_an_answer_is_right_if_it_rounds_to_the_known_one_or_has_its_words(load, expected, tolerance, right, wrong):
