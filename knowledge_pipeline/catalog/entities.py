@@ -18,7 +18,7 @@ from knowledge_pipeline.catalog.subjects import (
     schema_subject,
     table_subject,
 )
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 from knowledge_pipeline.warehouse.model import Inventory, Table
 
 QUERIES = named_queries("catalog")
@@ -40,8 +40,7 @@ def fingerprint(inventory: Inventory) -> str:
 
 
 def stored_fingerprint(db: Connection, connection: str) -> str | None:
-    found: str | None = db.scalar(QUERIES["fingerprint"], {"connection": connection})
-    return found
+    return next((row.fingerprint for row in fetch(db, QUERIES["fingerprint"], {"connection": connection})), None)
 
 
 def stored_fingerprints(db: Connection, connections: Collection[str]) -> dict[str, str]:
@@ -74,6 +73,16 @@ def load_inventory(db: Connection, connection: str) -> Inventory:
 def subjects_by_id(db: Connection, ids: Collection[int]) -> dict[int, Subject]:
     """Dropped ones too."""
     return {row.id: Subject.from_row(row) for row in db.execute(QUERIES["entities_by_id"], {"ids": list(ids)})}
+
+
+def scope(db: Connection, subject: Subject | None) -> dict[str, object]:
+    """The parameters `:connection` and `:anchors` of a query for the notes on a subject and on all that it holds."""
+    if subject is None or subject.kind is SubjectKind.CONNECTION:
+        return {"connection": subject and subject.connection, "anchors": None}
+    anchors = [subject.id]
+    if subject.kind is SubjectKind.SCHEMA:
+        anchors += db.scalars(QUERIES["in_schema"], {"connection": subject.connection, "schema": subject.name})
+    return {"connection": None, "anchors": anchors}
 
 
 def _rows(connection: str, inventory: Inventory) -> Iterator[dict[str, object]]:

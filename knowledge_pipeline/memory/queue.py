@@ -9,6 +9,7 @@ from typing import Any
 from rapidfuzz import fuzz, utils
 from sqlalchemy import Connection, CursorResult
 
+from knowledge_pipeline.catalog.entities import scope
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note
 from knowledge_pipeline.store.queries import named_queries
@@ -35,7 +36,7 @@ class SubjectGroup:
 
 
 def tally(db: Connection, subject: Subject | None) -> Tally:
-    rows = db.execute(QUERIES["counts"], {"subject": subject and subject.id}).all()
+    rows = db.execute(QUERIES["counts"], scope(db, subject)).all()
     counted = Tally(Counter(), Counter(), Counter(), min((row.oldest for row in rows), default=None))
     for row in rows:
         counted.kinds[Kind(row.kind)] += row.notes
@@ -48,7 +49,7 @@ def tally(db: Connection, subject: Subject | None) -> Tally:
 
 def busiest_subjects(db: Connection, within: Subject | None, limit: int, ids: int) -> tuple[list[SubjectGroup], int]:
     """The subjects with most waiting, and how many subjects there are in all."""
-    rows = db.execute(QUERIES["subjects"], {"subject": within and within.id, "limit": limit, "ids": ids}).all()
+    rows = db.execute(QUERIES["subjects"], {**scope(db, within), "limit": limit, "ids": ids}).all()
     groups = [SubjectGroup(row.subject, row.notes, [*map(Category, row.categories)], row.ids) for row in rows]
     return groups, rows[0].groups if rows else 0
 
@@ -63,7 +64,7 @@ def waiting(
 ) -> list[Note]:
     """Insights, then unreviewed notes, each oldest first. A table's include those on its columns."""
     wanted = {
-        "subject": subject and subject.id,
+        **scope(db, subject),
         "category": category and category.value,
         "confidence": confidence and confidence.value,
     }
@@ -95,7 +96,7 @@ def rivals(note: Note, neighbours: Iterable[Note], similar: Iterable[Note]) -> l
 
 def stale(db: Connection, subject: Subject | None, limit: int, offset: int) -> tuple[list[Note], int]:
     """A page of stale notes, and how many there are."""
-    return _page(db.execute(QUERIES["stale"], {"subject": subject and subject.id, "limit": limit, "offset": offset}))
+    return _page(db.execute(QUERIES["stale"], {**scope(db, subject), "limit": limit, "offset": offset}))
 
 
 def archived(db: Connection, limit: int, offset: int) -> tuple[list[Note], int]:

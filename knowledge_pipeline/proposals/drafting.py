@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.entities import subjects_by_id
+from knowledge_pipeline.catalog.entities import scope, subjects_by_id
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.notes import ActionType, Category, Note, SuggestedAction
@@ -30,12 +30,7 @@ class _Draft:
 
 def ready(db: Connection, within: Subject | None = None, *, exporting: bool = False) -> list[int]:
     """The insights that wait to be applied."""
-    return list(db.scalars(QUERIES["ready"], {**scope(within), "exporting": exporting}))
-
-
-def scope(within: Subject | None) -> Mapping[str, object]:
-    whole = within is not None and within.kind is SubjectKind.CONNECTION
-    return {"subject": within.id if within and not whole else None, "connection": within and within.connection}
+    return list(db.scalars(QUERIES["ready"], {**scope(db, within), "exporting": exporting}))
 
 
 def propose(db: Connection, ids: Collection[int]) -> list[Change]:

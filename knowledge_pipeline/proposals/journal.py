@@ -8,12 +8,12 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from knowledge_pipeline.catalog.entities import scope
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import Status
 from knowledge_pipeline.proposals.changes import Change, ChangeState
-from knowledge_pipeline.proposals.drafting import scope
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("changesets")
@@ -105,7 +105,7 @@ def holders(db: Connection, ids: Collection[int]) -> dict[int, int]:
 
 
 def listed(db: Connection, within: Subject | None) -> list[int]:
-    return list(db.scalars(QUERIES["listed"], scope(within)))
+    return list(db.scalars(QUERIES["listed"], scope(db, within)))
 
 
 def unfinished(db: Connection) -> list[int]:

@@ -106,3 +106,18 @@ async def test_a_request_that_would_be_misread_is_refused(home, runtime):
         for arguments, message in refused:
             assert message in (await failure(admin, "apply_knowledge", **arguments))["error"]["message"]
         assert (await call(admin, "apply_knowledge", action="bulk_review"))["total_pending"] == 1
+
+
+async def test_the_queue_of_a_connection_holds_all_that_waits_on_it(home):
+    home.database("crm", "CREATE TABLE leads (name TEXT)")
+    runtime = home.runtime()
+    waiting = [
+        insight(runtime, "Amounts are in cents.", "orders.amount"),
+        insight(runtime, "It is loaded each night.", connection="shop"),
+    ]
+    insight(runtime, "Leads are never deleted.", "leads")
+
+    async with home.agent(STEWARD, "admin") as admin:
+        queue = await call(admin, "apply_knowledge", action="bulk_review", subject="shop")
+
+    assert (queue["total_pending"], texts(queue["insights"])) == (2, texts(waiting))

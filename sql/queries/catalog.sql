@@ -52,6 +52,10 @@ WHERE connection = :connection AND kind = 'table' AND dropped_at IS NULL
 -- Dropped ones too.
 SELECT id, connection, kind, schema_name, table_name, name, type FROM catalog_entities WHERE id = ANY (:ids)
 
+-- name: in_schema
+-- The tables and datatypes of a schema, dropped ones too.
+SELECT id FROM catalog_entities WHERE connection = :connection AND schema_name = :schema AND kind IN ('table', 'datatype')
+
 -- name: entities_named
 -- Entities whose own name is one of the keys. A schema's name may have more parts than was written.
 SELECT connection, kind, schema_name, table_name, name, type, dropped_at

@@ -60,7 +60,7 @@ UPDATE changesets SET rolled_back_by = :actor, rolled_back_at = :at WHERE id = :
 -- name: listed
 -- Changesets with an insight on a subject, or all, newest first.
 SELECT DISTINCT changeset_id FROM changeset_insights JOIN memory_records r ON r.id = insight_id
-WHERE (CAST(:subject AS bigint) IS NULL OR CAST(:subject AS bigint) = ANY (r.anchor_ids))
+WHERE (CAST(:anchors AS bigint[]) IS NULL OR r.anchor_ids && CAST(:anchors AS bigint[]))
   AND (CAST(:connection AS text) IS NULL OR :connection = ANY (r.connections))
 ORDER BY changeset_id DESC
 

@@ -6,7 +6,7 @@ LEFT JOIN changeset_insights i ON i.insight_id = r.id AND i.stage <> 'rolled_bac
 LEFT JOIN changesets c ON c.id = i.changeset_id
 WHERE r.kind = 'insight' AND r.stale_reason IS NULL
   AND (r.status = 'approved' OR (:exporting AND r.status = 'applied' AND c.destination = 'store'))
-  AND (CAST(:subject AS bigint) IS NULL OR CAST(:subject AS bigint) = ANY (r.anchor_ids))
+  AND (CAST(:anchors AS bigint[]) IS NULL OR r.anchor_ids && CAST(:anchors AS bigint[]))
   AND (CAST(:connection AS text) IS NULL OR :connection = ANY (r.connections))
 ORDER BY r.id
 

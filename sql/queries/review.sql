@@ -3,7 +3,8 @@
 SELECT kind, category, confidence, count(*) AS notes, min(created_at) AS oldest
 FROM memory_records
 WHERE awaits_review(kind, status, reviewed)
-  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
 GROUP BY kind, category, confidence
 
 -- name: subjects
@@ -12,7 +13,8 @@ SELECT subject, count(*) AS notes, (array_agg(id ORDER BY kind, id))[1:CAST(:ids
        array_remove(array_agg(DISTINCT category), NULL) AS categories, count(*) OVER () AS groups
 FROM memory_records LEFT JOIN unnest(subjects) AS subject ON true
 WHERE awaits_review(kind, status, reviewed)
-  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
 GROUP BY subject
 ORDER BY notes DESC, subject LIMIT :limit
 
@@ -20,7 +22,8 @@ ORDER BY notes DESC, subject LIMIT :limit
 -- A page of the queue: insights, then notes, each oldest first.
 SELECT * FROM memory_records
 WHERE awaits_review(kind, status, reviewed)
-  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
   AND (CAST(:category AS text) IS NULL OR category = :category)
   AND (CAST(:confidence AS text) IS NULL OR confidence = :confidence)
 ORDER BY kind, id LIMIT :limit OFFSET :offset
@@ -44,7 +47,8 @@ WHERE id IN (
 -- A page of the live notes that are withheld as stale, people's first.
 SELECT *, count(*) OVER () AS total FROM memory_records
 WHERE stale_reason IS NOT NULL AND is_live(status)
-  AND (CAST(:subject AS bigint) IS NULL OR anchor_ids @> ARRAY[CAST(:subject AS bigint)])
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
 ORDER BY source IS NOT NULL, id DESC LIMIT :limit OFFSET :offset
 
 -- name: archived
