@@ -104,6 +104,8 @@ def restore(db: Connection, note_id: int, stamp: Stamp) -> Note:
         raise _illegal(note, Change.RESTORED)
     if before.redacted:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {note_id} was redacted. Write the claim again instead.")
+    if before.status == Status.APPLIED and before.rolled_back:
+        raise KnowledgeError(ErrorKind.CONFLICT, f"Insight {note_id} has been rolled back. Capture it again instead.")
     if before.twin:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {before.twin} already makes the same claim. Use that one.")
     return _update(db, [note_id], Change.RESTORED, stamp, status=Status(before.status))[0]

@@ -7,10 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from knowledge_pipeline.actions import changesets
+from knowledge_pipeline.actions.manage import forget_note, restore_note
+from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.reading import visible_notes
-from knowledge_pipeline_tests.homes import COLLEAGUE, put, stamp
+from knowledge_pipeline.warehouse.model import Column, Inventory, Table
+from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, stamp
 from knowledge_pipeline_tests.proposals.stewards import Steward, states
 
 CENTS = "Amounts are in cents, not dollars."
@@ -148,3 +151,31 @@ for url in ("http://unused.invalid", None):
     configured, unconfigured = done.stdout.splitlines()
     assert configured.endswith("pip install 'knowledge-pipeline[datahub]'")
     assert unconfigured == "applied 1"
+
+
+def test_forgetting_and_restoring_an_insight_does_not_undo_its_rollback(steward):
+    runtime, author = steward.runtime, steward.runtime.caller(ANALYST, "analyst")
+    insight = steward.approved(CENTS, "orders.amount")
+    applied = steward.apply(insight)
+    forget_note(runtime, author, insight)
+    assert restore_note(runtime, author, insight).status == "applied"
+
+    forget_note(runtime, author, insight)
+    steward.rollback(applied)
+    with pytest.raises(KnowledgeError, match="rolled back"):
+        restore_note(runtime, author, insight)
+    assert not seen_by_a_viewer(steward, insight)
+
+
+def test_apply_takes_the_approved_insights_of_a_schema(home):
+    lake = Inventory((Table("sales", "deals", (Column("value", "int"),)), Table("hr", "staff")))
+    home.database("lake", "")
+    steward = Steward(home)
+    with steward.runtime.store.transaction() as db:
+        for connection, inventory in {"lake": lake, "shop": Inventory()}.items():
+            store_inventory(db, connection, inventory, steward.runtime.now())
+    wanted = steward.approved(CENTS, "deals.value")
+    steward.approved("Leavers stay in the table.", "staff")
+
+    assert steward.apply(subject="sales").insight_ids == [wanted]
+    assert (len(steward.changesets(subject="sales")), len(steward.changesets(subject="hr"))) == (1, 0)

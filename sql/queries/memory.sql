@@ -100,6 +100,8 @@ ON CONFLICT DO NOTHING
 -- The note's last live status, and what would stand in the way of restoring it.
 SELECT (SELECT status FROM memory_events WHERE note_id = r.id AND is_live(status) ORDER BY id DESC LIMIT 1),
        EXISTS (SELECT FROM memory_events WHERE note_id = r.id AND change = 'redacted') AS redacted,
+       (SELECT stage IN ('rolling_back', 'rolled_back') FROM changeset_insights WHERE insight_id = r.id
+        ORDER BY changeset_id DESC LIMIT 1) AS rolled_back,
        (SELECT id FROM memory_records twin
         WHERE twin.content_hash = r.content_hash AND twin.owner = r.owner AND is_live(twin.status)
           AND twin.persona IS NOT DISTINCT FROM r.persona) AS twin
