@@ -9,6 +9,7 @@ from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.learning.checks import run_check
 from knowledge_pipeline.learning.filters import validate_filter
+from knowledge_pipeline.learning.staleness import flag_new
 from knowledge_pipeline.memory import records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -123,6 +124,11 @@ def commit(
         if links:
             records.link(db, saved.note.id, linked_notes, linked_subjects)
         index_notes(db, [saved.note])
+        stale_reason = saved.note.stale_reason
+        if replaces is not None and saved.action is not SaveAction.UNCHANGED:  # it may have inherited a dropped subject
+            stale_reason = flag_new(db, saved.note.id, runtime.now())
+    if stale_reason:
+        warnings.append(f"Note {saved.note.id} is withheld while it is stale: {stale_reason}")
     if saved.awaits_review_to_replace:
         warnings.append(
             f"Note {saved.awaits_review_to_replace} is reviewed or someone else's, "

@@ -52,6 +52,13 @@ def update_flags(db: Connection, now: datetime, ids: Collection[int] | None = No
     return Flagged(marked, len(changes) - marked)
 
 
+def flag_new(db: Connection, note_id: int, now: datetime) -> str | None:
+    """Flag a note in the transaction that wrote it, and return why. No pass sees it yet, so it takes no turn."""
+    changes = pending_changes(db, [note_id])
+    lifecycle.set_staleness(db, changes, Stamp(PIPELINE, now))
+    return changes.get(note_id)
+
+
 def confirm(db: Connection, note_id: int, stamp: Stamp) -> None:
     """A person says that a note holds for its columns' new types. Any other cause keeps it stale."""
     _take_turn(db)
