@@ -1,8 +1,9 @@
 """Ask memory a question."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import NoteView, View
@@ -38,6 +39,17 @@ class Recalled(View):
     degraded: bool
     note: str | None
     memories: list[NoteView]
+
+
+def moment(text: object) -> datetime:
+    """A day means its end, and a time with no zone is UTC."""
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(str(text)), time.max, UTC)
+    try:
+        parsed = datetime.fromisoformat(str(text))
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("write it as 2024-03-03 or 2024-03-03T09:00:00Z") from None
 
 
 def find(runtime: Runtime, caller: Caller, question: Question) -> Found:

@@ -1,6 +1,6 @@
 """`search`."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -99,8 +99,9 @@ def _choice(option: str, name: str, choices: "type[Choice]") -> "Choice":
 
 
 def _time(text: str) -> datetime:
+    from knowledge_pipeline.actions.search import moment
+
     try:
-        time = datetime.fromisoformat(text)
+        return moment(text)
     except ValueError:
         raise KnowledgeError(ErrorKind.INVALID, "Write --as-of as 2024-03-01 or 2024-03-01T14:30:00+01:00.") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

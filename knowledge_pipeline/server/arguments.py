@@ -1,15 +1,14 @@
 """What each tool takes."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic_core import ErrorDetails
 
 from knowledge_pipeline.actions.curation import MAX_OFFSET, CurationRequest, GivenId
-from knowledge_pipeline.actions.search import MAX_LIMIT
+from knowledge_pipeline.actions.search import MAX_LIMIT, moment
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import (
     MAX_SUBJECTS,
@@ -27,18 +26,6 @@ from knowledge_pipeline.settings import nearest
 MAX_NAME = 1000
 MAX_ROWS = 10_000
 PROBLEMS_SHOWN = 3
-
-
-def moment(text: object) -> datetime:
-    """A day means its end, and a time with no zone is UTC."""
-    with suppress(ValueError):
-        return datetime.combine(date.fromisoformat(str(text)), time.max, UTC)
-    try:
-        parsed = datetime.fromisoformat(str(text))
-        return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ValueError("write it as 2024-03-03 or 2024-03-03T09:00:00Z") from None
-
 
 Name = Annotated[str, Field(max_length=MAX_NAME, coerce_numbers_to_str=True), WithJsonSchema({"type": "string"})]
 Names = Annotated[list[Name], Field(max_length=MAX_SUBJECTS)]

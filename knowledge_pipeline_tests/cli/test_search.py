@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from typer.testing import CliRunner
@@ -39,3 +40,7 @@ def test_a_wrong_argument_is_told_what_would_be_right(search):
     assert "`insight`" in search("cents", "--kind", "insihgt").exception.message
     assert "2024-03-01" in search("cents", "--as-of", "last week").exception.message
     assert "`query` or `subject`" in search().exception.message
+
+
+def test_as_of_a_day_means_its_end_as_it_does_over_mcp(search):
+    assert "cents" in search("cents", "--as-of", datetime.now(UTC).date().isoformat()).stdout
