@@ -1,5 +1,6 @@
 """The one failure that doors show to a user as it is."""
 
+import traceback
 from enum import StrEnum
 
 
@@ -29,3 +30,8 @@ class KnowledgeError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def trace_of(error: Exception) -> str:
+    """For a log: the type and the stack, without the message, which may quote a note or a query's values."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -2,14 +2,13 @@
 
 import logging
 import time
-import traceback
 from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Failure
 from knowledge_pipeline.actions.visits import Visit, briefing_once
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.recall.sessions import session_key
 from knowledge_pipeline.server import monitoring
@@ -37,10 +36,7 @@ def answer_call(runtime: Runtime, origin: Origin, name: str, given: dict[str, An
     except KnowledgeError as error:
         reply = _failed(error)
     except Exception as error:
-        # The exception's own message is left out, since it may quote a query's values.
-        log.error(
-            "%s failed with %s\n%s", name, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        )
+        log.error("%s failed with %s", name, trace_of(error))
         reply = _failed(KnowledgeError(ErrorKind.INTERNAL, "The server failed. Its log says where."))
     outcome = reply["error"]["kind"] if reply.get("error") else "ok"
     monitoring.record_call(name if name in TOOLS else "unknown", origin.caller, outcome, time.perf_counter() - started)

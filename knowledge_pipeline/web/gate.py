@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from knowledge_pipeline.actions.identity import Authenticator
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.web import signin
 from knowledge_pipeline.web.visitors import Exchange, Page, Visitor
@@ -61,8 +61,8 @@ class Gate:
             except KnowledgeError as error:
                 # Whoever asks is not known yet, so is told no address.
                 response = _failure(exchange, UNCHECKED if error.kind is ErrorKind.UNAVAILABLE else error)
-            except Exception:
-                log.exception("The page %s failed", request.url.path)
+            except Exception as error:
+                log.error("The page %s failed with %s", request.url.path, trace_of(error))
                 response = _failure(exchange, KnowledgeError(ErrorKind.INTERNAL, "See the server's log for the cause."))
             response.headers.update(HEADERS)
             return response

@@ -131,3 +131,13 @@ def test_a_store_that_is_down_is_reported_without_its_address(home, tmp_path):
     for page in (down.get("/queue"), down.post("/sign-in", data={"credential": "kp_x"})):
         assert page.status_code == 503
         assert "postgresql:" not in page.text
+
+
+def test_a_page_that_fails_logs_where_but_not_the_words_of_the_error(home, monkeypatch, caplog):
+    def fail(runtime, caller, note_id):
+        raise ValueError(caller.user)
+
+    monkeypatch.setattr("knowledge_pipeline.web.notes.dossier", fail)
+
+    assert signed_in(home).get("/notes/1").status_code == 500
+    assert "ValueError" in caplog.text and "in fail" in caplog.text and STEWARD not in caplog.text
