@@ -1,20 +1,20 @@
 """The code location: `knowledge_pipeline.definitions:defs`."""
 
-import importlib
-import pkgutil
-
 import dagster as dg
 
-from knowledge_pipeline import defs as package
+from knowledge_pipeline.defs import catalog, datahub, expectations, learning, notes, search, upkeep
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.resources import KnowledgeResource
 
-_modules = [
-    importlib.import_module(f"{package.__name__}.{found.name}") for found in pkgutil.iter_modules(package.__path__)
-]
 _domains = dg.Definitions.merge(
     dg.Definitions(resources={"knowledge": KnowledgeResource()}),
-    *(module.defs for module in _modules if hasattr(module, "defs")),
+    catalog.defs,
+    notes.defs,
+    learning.defs,
+    search.defs,
+    upkeep.defs,
+    datahub.defs,
+    expectations.defs,
 )
 
 refresh_job = dg.define_asset_job(
@@ -25,3 +25,4 @@ refresh_job = dg.define_asset_job(
 )
 
 defs = dg.Definitions.merge(_domains, dg.Definitions(jobs=[refresh_job]))
+del _domains  # `dagster dev -m` refuses a module that holds two Definitions

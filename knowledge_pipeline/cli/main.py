@@ -1,12 +1,24 @@
 """The root command, and how any command fails."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
-from knowledge_pipeline import cli
+from knowledge_pipeline.cli import (
+    admin,
+    demo,
+    evaluate,
+    impact,
+    imports,
+    init,
+    keys,
+    mcp,
+    review,
+    runs,
+    search,
+    services,
+    status,
+)
 from knowledge_pipeline.errors import KnowledgeError
 
 app = typer.Typer(
@@ -17,11 +29,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for _found in pkgutil.iter_modules(cli.__path__):
-    if _found.name != "main" and (
-        _commands := getattr(importlib.import_module(f"{cli.__name__}.{_found.name}"), "app", None)
-    ):
-        app.add_typer(_commands)
+# In the order in which a user meets them, which `--help` keeps.
+for module in (demo, init, services, mcp, runs, imports, search, review, status, impact, evaluate, keys, admin):
+    app.add_typer(module.app)
 
 
 def run() -> None:
