@@ -9,7 +9,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from knowledge_pipeline.actions.keys import create_key
-from knowledge_pipeline.server.http import http_app, listen
+from knowledge_pipeline.server.http import http_app
+from knowledge_pipeline.server.ports import listen
 from knowledge_pipeline.store.database import Role
 from knowledge_pipeline_tests.homes import ANALYST
 from knowledge_pipeline_tests.programs import eventually, free_port
@@ -22,7 +23,9 @@ def served(home, wrap=lambda app: app, **options):
     runtime = home.runtime(Role.SERVER, **options)
     app = wrap(http_app(runtime))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2))
-    thread = threading.Thread(target=server.run, args=([listen(runtime.settings.server)],))
+    thread = threading.Thread(
+        target=server.run, args=([listen(runtime.settings.server.host, runtime.settings.server.port)],)
+    )
     thread.start()
     try:
         eventually(lambda: server.started)

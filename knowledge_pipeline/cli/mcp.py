@@ -48,9 +48,10 @@ def mcp(
     log_as_json(logging.INFO if http else logging.WARNING)
     with closing(Runtime(settings, Role.SERVER)) as runtime, suppress(KeyboardInterrupt):
         if http:
-            from knowledge_pipeline.server.http import listen, serve_http
+            from knowledge_pipeline.server.http import serve_http
+            from knowledge_pipeline.server.ports import listen
 
-            listener = listen(settings.server)
+            listener = listen(settings.server.host, settings.server.port)
             _prepare(runtime, housekeeping)
             serve_http(runtime, listener)
         else:

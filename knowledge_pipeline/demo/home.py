@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import tomlkit
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations.services import DEMO_FOLDER, stop_home
+from knowledge_pipeline.server.ports import listen
 from knowledge_pipeline.settings import FILE_NAME, Settings, load_settings
 
 WAREHOUSE = "shop.db"
@@ -60,8 +60,8 @@ def _free_ports(*wanted: int) -> list[int]:
     with ExitStack() as held:
         for port in wanted:
             try:
-                probe = socket.create_server(("127.0.0.1", port))
-            except OSError:
-                probe = socket.create_server(("127.0.0.1", 0))
+                probe = listen("127.0.0.1", port)
+            except KnowledgeError:
+                probe = listen("127.0.0.1", 0)
             ports.append(held.enter_context(probe).getsockname()[1])
     return ports

@@ -1,7 +1,6 @@
 """Start and stop what serves a home: the Dagster UI and daemon, MCP over HTTP and the review pages."""
 
 import json
-import socket
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from filelock import FileLock
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations import processes, supervisor
+from knowledge_pipeline.server.ports import listen
 from knowledge_pipeline.settings import FILE_NAME, Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
@@ -43,10 +43,6 @@ def up(settings: Settings) -> Addresses:
             if not store_was_running:
                 postgres.stop()
             raise
-
-
-def down(settings: Settings) -> bool:
-    return stop_home(settings.home)
 
 
 def stop_home(home: Path) -> bool:
@@ -103,12 +99,8 @@ def _require_free_ports(settings: Settings) -> None:
         message = f"`server.port` and `server.dagster_port` are both {server.port}. Change one in {file}."
         raise KnowledgeError(ErrorKind.INVALID, message)
     for key, host, port in (("port", server.host, server.port), ("dagster_port", "127.0.0.1", server.dagster_port)):
-        try:
-            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-        except OSError as error:
-            cause = (error.strerror or str(error)).partition(" (")[0].lower()
-            raise KnowledgeError(
-                ErrorKind.CONFLICT,
-                f"Cannot listen on {host}, port {port}: {cause}. Stop what uses the port (for another home, such as "
-                f"the demo's, `knowledge-pipeline down`), or set `{key}` under [server] in {file}.",
-            ) from None
+        remedy = (
+            "Stop what uses the port (for another home, such as the demo's, `knowledge-pipeline down`), "
+            f"or set `{key}` under [server] in {file}."
+        )
+        listen(host, port, remedy).close()

@@ -10,12 +10,11 @@ from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.server.admission import METADATA_PATH, ORIGIN_KEY, Bearers, KnownHosts
 from knowledge_pipeline.server.calls import Origin
 from knowledge_pipeline.server.monitoring import monitoring_routes
 from knowledge_pipeline.server.protocol import NAME, Context, build_server
-from knowledge_pipeline.settings import ServerSettings, Settings
+from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.web.app import pages
 
 MAX_BODY_BYTES = 2_000_000
@@ -42,18 +41,6 @@ def http_app(runtime: Runtime) -> Starlette:
         Mount("/", KnownHosts(pages(runtime), server)),
     ]
     return Starlette(routes=routes, lifespan=lambda app: manager.run())
-
-
-def listen(server: ServerSettings) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
-        listener = socket.create_server((server.host, server.port), family=family, backlog=1024)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0].lower()
-        message = f"Cannot listen on {server.host}, port {server.port}: {cause}. Stop what uses it, or pass --port."
-        raise KnowledgeError(ErrorKind.CONFLICT, message) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else a reply's body waits 40 ms behind its head
-    return listener
 
 
 def serve_http(runtime: Runtime, listener: socket.socket) -> None:
