@@ -31,6 +31,11 @@ class KnowledgeError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    @property
+    def is_outage(self) -> bool:
+        """No answer came, so nothing is known of what was asked."""
+        return self.kind in (ErrorKind.UNAVAILABLE, ErrorKind.TIMEOUT)
+
 
 def trace_of(error: Exception) -> str:
     """For a log: the type and the stack, without the message, which may quote a note or a query's values."""

@@ -15,6 +15,7 @@ from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller, email
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.recall.index import index_notes
+from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("ownership")
@@ -80,7 +81,7 @@ def _turn(runtime: Runtime) -> Iterator[Connection]:
     """One move at a time."""
     try:
         with runtime.store.transaction() as db:
-            db.execute(named_queries("store")["lock_transaction"], {"name": "owner moves"})
+            take_turn(db, "owner moves")
             yield db
     except exc.IntegrityError:
         raise KnowledgeError(ErrorKind.CONFLICT, "One of the claims was saved at this moment. Try again.") from None

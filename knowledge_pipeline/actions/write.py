@@ -1,5 +1,6 @@
 """Save what an agent or a person says."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,8 @@ from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.recall.similar import similar
 from knowledge_pipeline.recall.vectors import embed_now
+
+_NOTE_ID = re.compile(r"#?[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -114,8 +117,8 @@ def commit(
 ) -> Written:
     """Check the draft, then store, link and index it in one transaction."""
     draft, warnings = check_draft(runtime, caller, draft)
-    linked_notes = [int(link) for link in links if link.isascii() and link.isdigit()]
-    names = [link for link in links if not (link.isascii() and link.isdigit())]
+    linked_notes = [int(link.removeprefix("#")) for link in links if _NOTE_ID.fullmatch(link)]
+    names = [link for link in links if not _NOTE_ID.fullmatch(link)]
     linked_subjects = resolve_subjects(runtime, names, caller.connections)
     with runtime.store.transaction() as db:
         for note_id in linked_notes:
@@ -173,7 +176,7 @@ def check_draft(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, 
     if "execute_query" not in caller.tools:
         raise KnowledgeError(ErrorKind.FORBIDDEN, "Your persona may not run queries. Leave `check_sql` out.")
     outcome = run_check(directory, runtime.settings, connection, draft.check_sql, draft.subjects)
-    if outcome.problem and outcome.problem.kind in (ErrorKind.UNAVAILABLE, ErrorKind.TIMEOUT):
+    if outcome.problem and outcome.problem.is_outage:
         return replace(draft, verified=False), [f"Could not check; it will be tried again. {outcome.problem.message}"]
     if outcome.problem:
         raise KnowledgeError(outcome.problem.kind, f"Nothing was saved, as `check_sql` failed: {outcome.problem}")

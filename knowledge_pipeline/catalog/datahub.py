@@ -38,11 +38,6 @@ def connect(settings: DataHubSettings) -> Iterator["DataHub"]:
         yield hub
 
 
-def is_outage(error: KnowledgeError) -> bool:
-    """Whether trying anything else would only mean waiting again."""
-    return error.kind in (ErrorKind.UNAVAILABLE, ErrorKind.TIMEOUT)
-
-
 def read_annotations(
     hub: "DataHub", connection: str, names: Naming, inventory: Inventory, known: Collection[str]
 ) -> list[Annotation]:

@@ -16,6 +16,7 @@ from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.model import Inventory
 
@@ -78,7 +79,7 @@ def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inv
                 try:
                     annotations[name] = datahub.read_annotations(hub, name, names, inventories[name], known)
                 except KnowledgeError as error:
-                    if datahub.is_outage(error):
+                    if error.is_outage:
                         raise
                     failures[name] = error
     except KnowledgeError as error:
@@ -92,15 +93,13 @@ def changed_connections(db: Connection, reading: Reading) -> list[str]:
     return [name for name, version in reading.versions.items() if version != stored.get(name, _version(()))]
 
 
-def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) -> int:
-    """Returns for how many connections it changed something."""
-    db.execute(named_queries("store")["lock_transaction"], {"name": "annotations"})
+def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) -> None:
+    take_turn(db, "annotations")
     changed = list(reading.annotations) if rebuild else changed_connections(db, reading)
     for name in changed:
         replace_annotations(db, reading.source, name, reading.annotations[name])
         version = {"connection": name, "part": reading.source.value, "version": _version(reading.annotations[name])}
         db.execute(QUERIES["record_version"], version)
-    return len(changed)
 
 
 def _unmatched(project: Project, inventory: Inventory) -> KnowledgeError | None:

@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.catalog import RebuildConfig, observation
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, sensing, still_running
+from knowledge_pipeline.defs.runs import observed_source, run_if_changed, sensing
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.proposals import journal
 from knowledge_pipeline.proposals.changes import ChangeKind
@@ -91,13 +91,9 @@ def review_decisions_sensor(
 ) -> dg.RunRequest | dg.SkipReason:
     """Runs when an insight was approved, or an approved one was applied, went stale or was retired."""
     with knowledge.open().store.reading() as db:
-        changes = str(db.scalar(QUERIES["insight_changes"]))
-    if changes == (context.cursor or "0"):
-        return dg.SkipReason("No insight was approved, and no approved one changed, since the last run.")
-    if busy := still_running(context, proposals_job.name):
-        return busy
-    context.update_cursor(changes)
-    return dg.RunRequest()
+        changes = db.scalar(QUERIES["insight_changes"])
+    otherwise = "No insight was approved, and no approved one changed, since the last run."
+    return run_if_changed(context, proposals_job.name, changes, otherwise)
 
 
 def _none_of(check: str, what: str, ids: list[int]) -> dg.AssetCheckResult:

@@ -5,7 +5,9 @@ import dagster as dg
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import QUERIES, notes_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, sensing, still_running
+from knowledge_pipeline.defs.runs import observed_source, run_if_changed, sensing
+
+NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]  # the assets whose rows are notes
 
 
 @observed_source("postgres", group="capture")
@@ -32,13 +34,9 @@ def new_notes_sensor(
 ) -> dg.RunRequest | dg.SkipReason:
     """Runs when a person or an agent has written, edited or forgotten a note."""
     with knowledge.open().store.reading() as db:
-        changes = str(db.scalar(QUERIES["human_changes"]))
-    if changes == (context.cursor or "0"):
-        return dg.SkipReason("No note was written since the last run.")
-    if busy := still_running(context, new_notes_job.name):
-        return busy
-    context.update_cursor(changes)
-    return dg.RunRequest()
+        changes = db.scalar(QUERIES["human_changes"])
+    otherwise = "No note was written since the last run."
+    return run_if_changed(context, new_notes_job.name, changes, otherwise)
 
 
 defs = dg.Definitions(assets=[captured_notes], jobs=[new_notes_job], sensors=[new_notes_sensor])

@@ -30,8 +30,8 @@ def scheduled(job: Any, cron: str) -> Callable[[Callable[..., Any]], dg.Schedule
     """Declare a schedule that is on from the start. Dagster's own decorator leaves the docstring out of the UI."""
 
     def declare(tick: Callable[..., Any]) -> dg.ScheduleDefinition:
-        running = dg.DefaultScheduleStatus.RUNNING
-        return dg.schedule(cron, job=job, description=tick.__doc__, default_status=running)(tick)
+        on = dg.DefaultScheduleStatus.RUNNING
+        return dg.schedule(cron, job=job, description=tick.__doc__, default_status=on)(tick)
 
     return declare
 
@@ -40,12 +40,22 @@ def sensing(job: Any, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.Se
     """The same for a sensor, which looks every so many seconds."""
 
     def declare(tick: Callable[..., Any]) -> dg.SensorDefinition:
-        running = dg.DefaultSensorStatus.RUNNING
-        return dg.sensor(job=job, minimum_interval_seconds=seconds, description=tick.__doc__, default_status=running)(
-            tick
-        )
+        on = dg.DefaultSensorStatus.RUNNING
+        return dg.sensor(job=job, minimum_interval_seconds=seconds, description=tick.__doc__, default_status=on)(tick)
 
     return declare
+
+
+def run_if_changed(
+    context: dg.SensorEvaluationContext, job: str, changes: int, otherwise: str
+) -> dg.RunRequest | dg.SkipReason:
+    """A run, if the count of changes is not what it was at the sensor's last one."""
+    if str(changes) == (context.cursor or "0"):
+        return dg.SkipReason(otherwise)
+    if busy := still_running(context, job):
+        return busy
+    context.update_cursor(str(changes))
+    return dg.RunRequest()
 
 
 def still_running(context: dg.SensorEvaluationContext | dg.ScheduleEvaluationContext, job: str) -> dg.SkipReason | None:

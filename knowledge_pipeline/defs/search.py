@@ -6,12 +6,12 @@ from pydantic import Field
 
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
+from knowledge_pipeline.defs.notes import NOTES
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import sensing, still_running
 from knowledge_pipeline.recall import index, vectors
 from knowledge_pipeline.recall.statistics import current_statistics
 
-NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]
 _BANDS = {"2 to 9": 1, "10 to 99": 9, "100 to 999": 99, "1,000 or more": 999}
 
 

@@ -7,6 +7,7 @@ import dagster as dg
 from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, warning
+from knowledge_pipeline.defs.notes import NOTES
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.learning import staleness, usage, verifications
@@ -15,7 +16,6 @@ from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.store.queries import named_queries
 
 UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
-NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]
 SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
 WRITES_OFF = "Decay is paused: with `memory.writes` off, no use is recorded."
 

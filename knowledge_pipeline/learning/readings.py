@@ -1,6 +1,5 @@
 """The conditions under which a statement reads a table, one for each time that it does."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 import sqlglot
@@ -19,9 +18,6 @@ _OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
 _CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 
 Visible = Mapping[str, str]  # a column's name in some scope, to its name in the table; both case-folded
-
-# Its warnings quote the statement, literals and all.
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
 def parse(sql: str, dialect: str) -> exp.Expr | None:

@@ -15,9 +15,11 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.memory.notes import PIPELINE
+from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("upkeep")
+LOCK = "stale flags"
 FAILED_CHECK = "Its check_sql now returns false."
 SHOWN_CAUSES = 3
 CAUSE_LENGTH = 400
@@ -45,7 +47,7 @@ def pending_changes(db: Connection, ids: Collection[int] | None = None) -> dict[
 
 def update_flags(db: Connection, now: datetime, ids: Collection[int] | None = None) -> Flagged:
     """Bring the flags of these notes, or of all, up to date. Call it inside a transaction."""
-    _take_turn(db)
+    take_turn(db, LOCK)
     changes = pending_changes(db, ids)
     lifecycle.set_staleness(db, changes, Stamp(PIPELINE, now))
     marked = sum(reason is not None for reason in changes.values())
@@ -61,7 +63,7 @@ def flag_new(db: Connection, note_id: int, now: datetime) -> str | None:
 
 def confirm(db: Connection, note_id: int, stamp: Stamp) -> None:
     """A person says that a note holds for its columns' new types. Any other cause keeps it stale."""
-    _take_turn(db)
+    take_turn(db, LOCK)
     [note] = lifecycle.lock(db, [note_id])
     if not note.live:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {note_id} is {note.status}, so it cannot be confirmed.")
@@ -80,10 +82,6 @@ def canonical_type(declared: str) -> str:
     with suppress(SqlglotError, ValueError, RecursionError):
         declared = exp.DataType.build(declared, dialect="postgres").sql()
     return "".join(declared.casefold().split())
-
-
-def _take_turn(db: Connection) -> None:
-    db.execute(named_queries("store")["lock_transaction"], {"name": "stale flags"})
 
 
 def _retyped(row: Row[Any]) -> bool:

@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.catalog.entities import subjects_by_id
-from knowledge_pipeline.errors import ErrorKind
 from knowledge_pipeline.learning import staleness
 from knowledge_pipeline.learning.checks import CheckOutcome, run_check
 from knowledge_pipeline.memory import lifecycle
@@ -40,7 +39,7 @@ def verify_all(store: Store, directory: Directory, settings: Settings, now: date
             continue
         about = [subjects[subject] for subject in note.subject_ids if subject in subjects]
         outcome = run_check(directory, settings, connection, note.check_sql or "", about)
-        if outcome.problem and outcome.problem.kind in (ErrorKind.TIMEOUT, ErrorKind.UNAVAILABLE):
+        if outcome.problem and outcome.problem.is_outage:
             silences[connection] += 1
         with store.transaction() as db:
             _record(db, note.id, outcome, now)

@@ -10,6 +10,7 @@ from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.memory.notes import PIPELINE, Draft
 from knowledge_pipeline.memory.records import insert_notes
+from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("memory")
@@ -37,7 +38,7 @@ def sync_derived(
     A claim that a person rejected, forgot or edited, or that decayed, is not made again.
     A note that a person approved is superseded when its text changes, but never withdrawn.
     """
-    db.execute(named_queries("store")["lock_transaction"], {"name": f"derived {source}"})
+    take_turn(db, f"derived {source}")
     scope = {"source": source, "connection": connection, "keys": None if keys is None else list(keys)}
     held = db.execute(QUERIES["derived"], scope).all()
     wanted = {(draft.content_hash, draft.persona): draft for draft in drafts}

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.datahub import is_outage
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -71,7 +70,7 @@ def _run(store: Store, hub: "DataHub | None", changeset_id: int, changes: Sequen
                 dataset = writing.settle(hub, urn, aspect, allowed, lambda held, one: edits.make(held, one, stamp.at))
             except KnowledgeError as error:
                 journal.record(db, changeset_id, writing.failed(allowed, error))
-                if is_outage(error):
+                if error.is_outage:
                     break
                 continue
             states = [ChangeState.WRITTEN if edits.is_marked(dataset, one) else ChangeState.PRESENT for one in allowed]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.datahub import is_outage
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -41,7 +40,7 @@ def roll_back(
                 _record(db, changeset.id, _undo(hub, urn, aspect, group, others, stamp))
             except KnowledgeError as error:
                 _record(db, changeset.id, writing.failed(group, error))
-                if is_outage(error):
+                if error.is_outage:
                     break
     with store.reading() as db:
         return journal.load(db, changeset.id)

@@ -39,7 +39,6 @@ def log_as_json(level: int) -> None:
     handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp=True))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("knowledge_pipeline").setLevel(level)
-    logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the statement
 
 
 def monitoring_routes(runtime: Runtime) -> list[Route]:

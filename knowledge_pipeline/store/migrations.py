@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, Engine
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import SQL_FOLDER, named_queries
 
 QUERIES = named_queries("store")
@@ -33,7 +34,7 @@ def migrate(engine: Engine, *, grant_server_role: bool) -> None:
     from alembic.config import Config
 
     with engine.begin() as db:
-        db.execute(QUERIES["lock_transaction"], {"name": "migration"})
+        take_turn(db, "migration")
         config = Config(attributes={"connection": db})
         config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
         command.upgrade(config, "head")

@@ -8,14 +8,13 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse import vocabulary
-from knowledge_pipeline.warehouse.tokens import SQLPP, nesting, tokenize
+from knowledge_pipeline.warehouse.tokens import SQLPP, STRINGS, nesting, tokenize
 
 MAX_SQL_BYTES = 256 * 1024
 MAX_NESTING = 100
 
 _LITERAL = "'"
 _BEFORE_TABLE = ("FROM", "JOIN", "LATERAL", ",", ".", "(")
-_STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
 _EXPLAINABLE = (vocabulary.QUERY_VERBS | vocabulary.WRITE_VERBS | {"SHOW"}) - {"ANALYZE"}
 _BLANK = re.compile(r"(?:[ \t\r\n\f\v]|(?:--|//)[^\r\n]*)*")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
@@ -94,7 +93,7 @@ def _is_blank(gap: str) -> bool:
 
 def _word(token: Token) -> str:
     """Quoted text never equals a keyword."""
-    if token.token_type in _STRINGS:
+    if token.token_type in STRINGS:
         return _LITERAL
     return f'"{token.text}' if token.token_type == TokenType.IDENTIFIER else token.text.upper()
 

@@ -9,11 +9,10 @@ from itertools import pairwise
 from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.warehouse.model import Inventory
-from knowledge_pipeline.warehouse.tokens import tokenize
+from knowledge_pipeline.warehouse.tokens import SQLPP, STRINGS, tokenize
 
 MASKED_NUMBER, MASKED_STRING, MASKED_NAME = "?", "'?'", '"?"'
 
-_STRINGS = frozenset({TokenType.STRING, *(kind for kind in TokenType if kind.name.endswith("_STRING"))})
 _WORD = re.compile(r"[^\W\d][\w$]*")
 _PHRASE = re.compile(r"[A-Za-z_]\w*(\s+\w+)*")
 _SYMBOL = re.compile(r"[^\w\s'\"`\x00\x80-\U0010ffff]+")
@@ -72,7 +71,7 @@ def holds_values(masked: str, dialect: str) -> bool:
     """Whether a string or a long number is left in what should be a masked statement."""
     return any(
         token.text != "?"
-        if token.token_type in _STRINGS
+        if token.token_type in STRINGS
         else token.token_type is TokenType.NUMBER and len(token.text) > 1
         for token in tokenize(masked, dialect) or ()
     )
@@ -97,14 +96,14 @@ def _lexemes(sql: str, tokens: Sequence[Token], dialect: str) -> list[Lexeme] | 
 
 def _kind(token: Token, written: str, dialect: str) -> Kind | None:
     kind = token.token_type
-    if kind in _STRINGS:
+    if kind in STRINGS:
         return Kind.STRING
     if kind is TokenType.NUMBER or written == "?" or written[:1].isdigit():
         return Kind.NUMBER
     if kind is TokenType.IDENTIFIER:
         return Kind.QUOTED
     if kind is TokenType.VAR:
-        if dialect == "sqlpp" and written.lower() in _SQLPP_KEYWORDS:
+        if dialect == SQLPP and written.lower() in _SQLPP_KEYWORDS:
             return Kind.KEYWORD
         return Kind.WORD if _WORD.fullmatch(written.lstrip("$")) else None
     if _PHRASE.fullmatch(written):
@@ -138,7 +137,7 @@ def _names(lexemes: Sequence[Lexeme], inventory: Inventory, dialect: str) -> set
         if table := inventory.find(part.name, schema):
             names.update(name.casefold() for name in (table.name, schema, *(c.name for c in table.columns)))
         dotted = "." in texts[max(at - 1, 0) : at + 2]
-        is_field = dialect == "sqlpp" and part.text.startswith("`")
+        is_field = dialect == SQLPP and part.text.startswith("`")
         if (dotted or is_field or texts[at + 1 : at + 3] == ["as", "("]) and _WORD.fullmatch(part.name):
             names.add(part.name.casefold())
     return names

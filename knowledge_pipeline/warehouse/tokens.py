@@ -1,5 +1,6 @@
 """SQL as tokens, which sqlglot can give for far more statements than it can parse."""
 
+import logging
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -9,8 +10,11 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 SQLPP = "sqlpp"
+STRINGS = frozenset({TokenType.STRING, *(kind for kind in TokenType if kind.name.endswith("_STRING"))})
 _LONGEST_REMEMBERED = 8192
 _BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the statement, literals and all
 
 
 class _SqlppTokenizer(Tokenizer):
