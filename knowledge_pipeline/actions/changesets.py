@@ -154,12 +154,6 @@ def list_changesets(runtime: Runtime, caller: Caller, subject: str | None = None
     return Changesets(total=len(ids), changesets=page, next_offset=offset + PAGE if len(ids) > offset + PAGE else None)
 
 
-def show_changeset(runtime: Runtime, caller: Caller, changeset_id: int) -> ChangesetView:
-    caller.require_admin("see a changeset")
-    with runtime.store.reading() as db:
-        return ChangesetView.of(journal.load(db, changeset_id))
-
-
 def _choose(db: Connection, ids: Sequence[int], within: Subject | None) -> list[int] | Changeset:
     """The insights of a new changeset or, if they are all in one already, that one."""
     wanted = sorted(set(ids)) or drafting.ready(db, within)

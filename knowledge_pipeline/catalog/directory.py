@@ -14,7 +14,8 @@ from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.warehouse.engines import Warehouse, open_warehouse
+from knowledge_pipeline.warehouse.engines import open_warehouse
+from knowledge_pipeline.warehouse.engines.base import Warehouse
 from knowledge_pipeline.warehouse.model import Inventory
 
 QUICK_READ_SECONDS = 0.5

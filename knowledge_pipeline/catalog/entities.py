@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import TypeAdapter
@@ -26,12 +25,6 @@ _TABLE = TypeAdapter(Table)
 _TABLES = TypeAdapter(tuple[Table, ...])
 
 
-@dataclass(frozen=True)
-class EntityChanges:
-    written: int = 0
-    dropped: int = 0
-
-
 def fingerprint(inventory: Inventory) -> str:
     """Changes when, and only when, the inventory does."""
     tables = tuple(sorted(inventory.tables, key=lambda table: (table.schema, table.name)))
@@ -49,20 +42,17 @@ def stored_fingerprints(db: Connection, connections: Collection[str]) -> dict[st
     return {row.connection: row.fingerprint for row in rows}
 
 
-def store_inventory(
-    db: Connection, connection: str, inventory: Inventory, now: datetime, *, rebuild: bool = False
-) -> EntityChanges:
+def store_inventory(db: Connection, connection: str, inventory: Inventory, now: datetime) -> None:
     """Make the entities match a successful read. What is gone is marked, and comes back if it does."""
     digest = fingerprint(inventory)
-    if not rebuild and stored_fingerprint(db, connection) == digest:
-        return EntityChanges()
-    scope = {"connection": connection, "now": now}
+    if stored_fingerprint(db, connection) == digest:
+        return
+    read = {"connection": connection, "now": now}
     # First, as its row lock makes two readers of one connection take turns.
-    db.execute(QUERIES["record_read"], {**scope, "fingerprint": digest, "search_path": list(inventory.search_path)})
+    db.execute(QUERIES["record_read"], {**read, "fingerprint": digest, "search_path": list(inventory.search_path)})
     rows = {row["id"]: row for row in _rows(connection, inventory)}
-    written = db.execute(QUERIES["upsert_entities"], {**scope, "rows": json.dumps(list(rows.values()))}).rowcount
-    dropped = db.execute(QUERIES["mark_dropped"], {**scope, "ids": list(rows), "unread": list(inventory.unread)})
-    return EntityChanges(written, dropped.rowcount)
+    db.execute(QUERIES["upsert_entities"], {**read, "rows": json.dumps(list(rows.values()))})
+    db.execute(QUERIES["mark_dropped"], {**read, "ids": list(rows), "unread": list(inventory.unread)})
 
 
 def load_inventory(db: Connection, connection: str) -> Inventory:

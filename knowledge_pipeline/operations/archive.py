@@ -39,7 +39,6 @@ Report = Callable[[int, int | None], None]
 class Restored:
     notes: int
     events: int
-    rows: int
     unconfigured: tuple[str, ...]  # connections that the export knows and the settings do not
 
 
@@ -74,7 +73,7 @@ def import_store(runtime: Runtime, path: Path, report: Report | None = None) -> 
     index_missing(runtime.store)
     rows = reader.header.rows
     unconfigured = tuple(sorted(connections - runtime.settings.connections.keys()))
-    return Restored(rows.get("memory_records", 0), rows.get("query_events", 0), sum(rows.values()), unconfigured)
+    return Restored(rows.get("memory_records", 0), rows.get("query_events", 0), unconfigured)
 
 
 def _tables(db: Connection) -> dict[str, Table]:

@@ -9,8 +9,6 @@ from sqlalchemy.exc import ArgumentError
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.engines.base import Warehouse
 
-__all__ = ["Warehouse", "open_warehouse"]
-
 _CLASSES = {
     "asterixdb": "asterixdb.AsterixDB",
     "duckdb": "duckdb.DuckDB",
