@@ -49,8 +49,9 @@ def push(db: Connection, visit: Visit, reading: Reading, explaining: Sequence[No
     """The notes that go with a result. Those `explaining` its error come first, even if they were pushed before."""
     settings = visit.runtime.settings
     places, room = settings.recall.ambient_notes, settings.recall.ambient_bytes
-    seen = {*visit.runtime.ledger.pushed(db, visit.session), *(note.id for note in explaining)}
-    found = ambient(db, visit.caller, reading, seen, places + SPARE_NOTES, settings.memory.share_unreviewed)
+    seen = {*visit.runtime.ledger.unstored(visit.session), *(note.id for note in explaining)}
+    share = settings.memory.share_unreviewed
+    found = ambient(db, visit.caller, reading, seen, places + SPARE_NOTES, share, visit.session)
     chosen: list[Note] = []
     for note in (*explaining, *found.notes):
         if len(chosen) < places and (size := len(note.text.encode())) <= room:

@@ -15,7 +15,7 @@ from knowledge_pipeline.learning.readings import Readings, by_name, parse
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.settings import nearest
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 from knowledge_pipeline.warehouse.analysis import Statement
 from knowledge_pipeline.warehouse.model import Inventory, Table
 
@@ -66,7 +66,7 @@ def missing_filters(
     scope = {"tables": list(tables), "share_unreviewed": share_unreviewed, **caller.visibility}
     readings = None
     missing: dict[tuple[int, str | None], Note] = {}
-    for note in map(Note.from_row, db.execute(QUERIES["filters"], scope)):
+    for note in map(Note.from_row, fetch(db, QUERIES["filters"], scope)):
         required = _read_filter(note.required_filter or "", dialect)
         for table_id in tables.keys() & note.anchor_ids:
             table = tables[table_id]

@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, TextClause, text
 
 from knowledge_pipeline.catalog import subjects
 from knowledge_pipeline.memory.callers import Caller
@@ -19,7 +20,7 @@ from knowledge_pipeline.recall.matching import Matches, Query, sorted_keys
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.statistics import current_statistics, last_statistics
 from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 from knowledge_pipeline.warehouse.model import Table
 
 QUERIES = named_queries("ambient")
@@ -53,9 +54,18 @@ class Ambient:
 
 
 def ambient(
-    db: Connection, caller: Caller, reading: Reading, seen: Collection[int], limit: int, share_unreviewed: bool
+    db: Connection,
+    caller: Caller,
+    reading: Reading,
+    seen: Collection[int],
+    limit: int,
+    share_unreviewed: bool,
+    session: str | None = None,
 ) -> Ambient:
-    """Best first: the notes on the columns read, then the others on the tables, then the catalog's."""
+    """Best first: the notes on the columns read, then the others on the tables, then the catalog's.
+
+    Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session`.
+    """
     if not reading.tables:
         return Ambient([])
     literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
@@ -66,14 +76,18 @@ def ambient(
         "anchors": array(_anchors(reading)),
         "columns": array(subjects.column_subject(reading.connection, *column).id for column in reading.columns),
         "seen": array(seen),
+        "session": session,
         "share_unreviewed": share_unreviewed,
         "pool": POOL,
         "limit": max(RANKED, limit),
     }
 
     def candidates(query: Query) -> Sequence[Any]:
-        scoring = {"keys": array(query.rarest(POSTINGS)), "weights": query.weights()}
-        return db.execute(QUERIES["candidates"], parameters | scoring).all()
+        scoring = parameters | {"weights": query.weights()}
+        rows = fetch(db, _from("on_tables"), scoring | {"too_many": POOL})
+        if rows[0].found < POOL:
+            return rows
+        return fetch(db, _from("on_busy_tables"), scoring | {"too_many": None, "keys": array(query.rarest(POSTINGS))})
 
     rows = candidates(query := Query(terms, last_statistics()))
     if rows[0].fingerprint != query.statistics.fingerprint:
@@ -83,15 +97,21 @@ def ambient(
     return Ambient(_notes(db, best), totals.fresh - sum(not row.catalog for row in best), totals.withheld)
 
 
+@cache
+def _from(pool: str) -> TextClause:
+    return text(QUERIES["candidates"].text.replace("{pool}", QUERIES[pool].text))
+
+
 def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Iterable[Term]) -> list[int]:
-    _, _, profiles, catalog, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
+    _, _, profiles, catalog, of_index, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
     matches = Matches(profiles, query)
     columns = sorted_keys(name_key(name) for _, name in reading.columns)
     values = sorted_keys(term.key for term in literals)
     signals = ranking.ambient_signals(matches, query, columns, values, bool(reading.question))
     scores = ranking.total(signals | ranking.Standing(trust, usefulness, written).signals())
     # A mined statement shares more words with the next one than a person's note does, but teaches less.
-    order = np.lexsort((-scores, mined, np.logical_not(on_column), catalog))
+    # The catalog's notes on indexes come last of all, since they repeat what a schema shows.
+    order = np.lexsort((-scores, of_index, mined, np.logical_not(on_column), catalog))
     if reading.columns and not reading.star and rows[0].by_people > BUSY:
         tables = sorted_keys(term.key for table in reading.tables for term in name_terms(table.name))
         shared = matches.total(matches.matched & matches.having(WORD) & ~matches.among(tables))

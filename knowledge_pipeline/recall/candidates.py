@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, CursorResult, TextClause, text
+from sqlalchemy import Connection, TextClause, text
 
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.memory.callers import Caller
@@ -17,7 +17,7 @@ from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.ranking import Standing
 from knowledge_pipeline.recall.statistics import Floats
 from knowledge_pipeline.recall.vectors import Meaning, in_space
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("search")
 POSTINGS = 2000  # notes that keyword search scores at first, taken by their rarest terms
@@ -62,7 +62,7 @@ class Candidates:
         postings = POSTINGS
         while True:
             keys = query.rarest(postings)
-            ids: list[int] = self._run(statement, keys=array(keys), **scoring).scalar_one()
+            ids: list[int] = self._run(statement, keys=array(keys), **scoring)[0].array
             if len(ids) >= at_least or len(keys) == len(query.keys):
                 return ids
             postings *= 8
@@ -71,17 +71,17 @@ class Candidates:
         """By the HNSW index, unless the filters leave fewer than `at_least` of the neighbours that it reaches."""
         if not self.filters.subject:
             statement = in_space(self._sought("by_meaning"), meaning.space)
-            ids: list[int] = self._run(statement, vector=meaning.vector, limit=limit).scalar_one()
+            ids: list[int] = self._run(statement, vector=meaning.vector, limit=limit)[0].array
             if len(ids) >= at_least:
                 return ids
         return self.by_meaning_exactly(meaning, limit)
 
     def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[int]:
         statement = self._sought("by_meaning_within" if self.filters.subject else "by_meaning_exactly")
-        return list(self._run(statement, model=meaning.space.id, vector=meaning.vector, limit=limit).scalar_one())
+        return list(self._run(statement, model=meaning.space.id, vector=meaning.vector, limit=limit)[0].array)
 
     def by_subject(self, subject: Subject, limit: int) -> list[int]:
-        return list(self._run(self._sought("by_subject"), subject=subject.id, limit=limit).scalar_one())
+        return list(self._run(self._sought("by_subject"), subject=subject.id, limit=limit)[0].array)
 
     def linked(self, ids: Collection[int]) -> list[tuple[int | None, int]]:
         """Pairs of one of the notes, or None for the subject, and a note that is one link away from it."""
@@ -89,9 +89,7 @@ class Candidates:
 
     def evidence(self, ids: Collection[int], meaning: Meaning | None, subjects: Collection[int]) -> Evidence | None:
         model, vector = (meaning.space.id, meaning.vector) if meaning else (0, None)
-        rows = self._run(
-            self._sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects)
-        ).all()
+        rows = self._run(self._sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects))
         if not rows:
             return None
         found, profiles, cosines, connections, catalog, direct, *standing = zip(*rows, strict=True)
@@ -125,8 +123,8 @@ class Candidates:
     def _sought(self, name: str) -> TextClause:
         return _composed(name, "state_then" if self.filters.as_of else "state_now")
 
-    def _run(self, statement: TextClause, **parameters: object) -> CursorResult[Any]:
-        return self.db.execute(statement, self._parameters | parameters)
+    def _run(self, statement: TextClause, **parameters: object) -> list[Any]:
+        return fetch(self.db, statement, self._parameters | parameters)
 
 
 def _anchors(db: Connection, subject: Subject) -> list[int]:

@@ -8,7 +8,7 @@ from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall.profiles import array, profile_of
 from knowledge_pipeline.recall.terms import VERSION
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("search_index")
 BATCH = 2000
@@ -34,7 +34,7 @@ def unindexed(db: Connection) -> Sequence[int]:
 
 
 def notes_by_id(db: Connection, ids: Collection[int]) -> list[Note]:
-    return [Note.from_row(row) for row in db.execute(QUERIES["notes"], {"ids": array(ids)})]
+    return [Note.from_row(row) for row in fetch(db, QUERIES["notes"], {"ids": array(ids)})]
 
 
 def index_missing(store: Store, *, recount: bool = False, rebuild: bool = False) -> int:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("sessions")
 IDLE = timedelta(minutes=30)
@@ -39,7 +39,8 @@ class Ledger(Protocol):
     def first_briefing(self, session: str, now: datetime) -> bool:
         """True once for each session."""
 
-    def pushed(self, db: Connection, session: str) -> Collection[int]: ...
+    def unstored(self, session: str) -> Collection[int]:
+        """The notes pushed to the session that the store has no record of."""
 
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
@@ -70,8 +71,8 @@ class StoredLedger:
             self._briefed[session] = True
         return first
 
-    def pushed(self, db: Connection, session: str) -> Collection[int]:
-        return frozenset(db.scalar(QUERIES["pushed"], {"session": session}))
+    def unstored(self, session: str) -> Collection[int]:
+        return ()
 
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
@@ -79,7 +80,7 @@ class StoredLedger:
         if not ids:
             return ()
         delivery = {"ids": list(ids), "session": session, "caller": caller.user, "via": via.value, "now": now}
-        return db.scalars(QUERIES["deliver"], delivery).all()
+        return [row.note_id for row in fetch(db, QUERIES["deliver"], delivery)]
 
 
 class LocalLedger:
@@ -105,7 +106,7 @@ class LocalLedger:
             self._briefed[session] = True
         return first
 
-    def pushed(self, db: Connection, session: str) -> Collection[int]:
+    def unstored(self, session: str) -> Collection[int]:
         with self._lock:
             return self._pushed.get(session, frozenset())
 

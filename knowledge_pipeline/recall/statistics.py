@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("search_index")
 Keys = NDArray[np.int32]
@@ -45,6 +45,6 @@ def last_statistics() -> Statistics:
 def current_statistics(db: Connection) -> Statistics:
     global _latest
     statistics = _latest
-    if row := db.execute(QUERIES["statistics_unless"], {"fingerprint": statistics.fingerprint}).first():
+    for row in fetch(db, QUERIES["statistics_unless"], {"fingerprint": statistics.fingerprint}):
         statistics = _latest = Statistics(*row)
     return statistics

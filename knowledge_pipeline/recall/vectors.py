@@ -14,7 +14,7 @@ from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall.index import notes_by_id
 from knowledge_pipeline.recall.terms import spaced
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("vectors")
 BATCH = 128
@@ -98,8 +98,7 @@ def passage(note: Note) -> str:
 def find_space(db: Connection, embedder: Embedder, dimensions: int | None = None) -> Space | None:
     """None until the model's first vector is stored."""
     model = {"provider": embedder.provider, "name": embedder.model, "dimensions": dimensions}
-    row = db.execute(QUERIES["model"], model).first()
-    return Space(*row) if row else None
+    return next((Space(*row) for row in fetch(db, QUERIES["model"], model)), None)
 
 
 def meaning_of(db: Connection, embedder: Embedder, vector: Vectors) -> Meaning:

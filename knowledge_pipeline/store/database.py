@@ -1,6 +1,8 @@
 """Connections to the store."""
 
+import selectors
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -8,6 +10,7 @@ from typing import Any
 
 import psycopg
 from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event, exc, make_url
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
@@ -17,6 +20,7 @@ from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("store")
 CONNECT_SECONDS = 5
+TRUSTED_SECONDS = 1
 
 
 class Role(StrEnum):
@@ -105,7 +109,6 @@ class Store:
     def _connect(self, url: URL, **options: Any) -> Engine:
         engine = create_engine(
             url,
-            pool_pre_ping=True,
             pool_size=8,
             max_overflow=40,
             pool_use_lifo=True,
@@ -113,6 +116,8 @@ class Store:
             connect_args={"connect_timeout": CONNECT_SECONDS},
             **options,
         )
+
+        event.listen(engine, "checkout", _replace_if_dead)
 
         @event.listens_for(engine, "do_connect")
         def start_embedded(dialect: Dialect, record: object, arguments: list[Any], keywords: dict[str, Any]) -> None:
@@ -136,6 +141,21 @@ class Store:
                 remedy = "Check `store.url`, and that Postgres is running"
             message = f"{place} did not answer: {_cause(error)}. {remedy}."
             raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+
+
+def _replace_if_dead(connection: psycopg.Connection[Any], record: ConnectionPoolEntry, proxy: object) -> None:
+    """Pings only a connection that was idle for a while, or that the server has written to, as it does on closing."""
+    now = time.monotonic()
+    idle, record.info["used_at"] = now - record.info.get("used_at", now), now
+    try:
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(connection.fileno(), selectors.EVENT_READ)
+            doubtful = idle > TRUSTED_SECONDS or waiting.select(0)
+        if doubtful:
+            connection.execute("")
+            connection.rollback()
+    except psycopg.Error as error:
+        raise exc.InvalidatePoolError from error
 
 
 def _tune_for_reads(connection: psycopg.Connection[Any], record: object) -> None:

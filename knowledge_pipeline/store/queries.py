@@ -1,10 +1,14 @@
 """Named queries, from the files in `sql/queries`."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import TextClause, text
+from psycopg.rows import namedtuple_row
+from sqlalchemy import Connection, TextClause, text
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside.
@@ -17,3 +21,15 @@ def named_queries(file: str) -> dict[str, TextClause]:
     source = (SQL_FOLDER / "queries" / f"{file}.sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)\n(?:--.*\n)*", source, flags=re.MULTILINE)
     return {name: text(body.strip()) for name, body in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def fetch(db: Connection, query: TextClause, parameters: Mapping[str, object]) -> list[Any]:
+    """Named tuples, straight from the driver. For what runs on every call, where SQLAlchemy would double the cost."""
+    with db.connection.cursor(row_factory=namedtuple_row) as cursor:
+        cursor.execute(_for_driver(query), parameters)
+        return list(cursor.fetchall())
+
+
+@cache
+def _for_driver(query: TextClause) -> str:
+    return str(query.compile(dialect=PGDialect_psycopg(paramstyle="pyformat")))  # type: ignore[no-untyped-call]

@@ -106,3 +106,14 @@ def test_preferences_stale_notes_and_fixes_of_other_columns_are_not_pushed(runti
         lifecycle.set_staleness(db, {stale.id: "Its type changed."}, stamp())
     found = pushed("SELECT amount FROM orders")
     assert (found.notes, found.omitted, found.withheld) == ([], 0, 0)
+
+
+def test_the_catalogs_notes_on_indexes_come_after_its_others(runtime, pushed):
+    about = (runtime.directory.resolve("orders", ["shop"]),)
+    drafts = [
+        Draft(Kind.CATALOG, "Index on orders: amount", subjects=about, source_key="index 1 0"),
+        Draft(Kind.CATALOG, "Loaded each night from billing", subjects=about, source_key="comment 1 0"),
+    ]
+    with runtime.store.transaction() as db:
+        index, comment = insert_notes(db, drafts, stamp(), "catalog_notes")
+    assert pushed("SELECT amount FROM orders").notes == [comment, index]

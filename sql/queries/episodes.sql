@@ -1,13 +1,27 @@
 -- name: record
--- Append events, given as JSON, but none whose import key is already there.
+-- Append one event, given as JSON. Every query waits for this, so it has no join to plan.
+INSERT INTO query_events (
+    at, fingerprint, shape_id, session_id, row_count, milliseconds, connection, session, caller, persona, dialect,
+    sql, reads, table_ids, error_class, error_name, error
+)
+SELECT at, fingerprint, shape_id, session_id, row_count, milliseconds, connection, session, caller, persona, dialect,
+       sql, reads, table_ids, error_class, error_name, error
+FROM json_populate_record(CAST(NULL AS query_events), CAST(:event AS json))
+RETURNING id
+
+-- name: record_many
+-- Append events in order, given as JSON with their shapes apart, but none whose import key is already there.
 INSERT INTO query_events (
     at, fingerprint, shape_id, session_id, row_count, milliseconds, connection, session, caller, persona, dialect,
     sql, reads, table_ids, error_class, error_name, error, import_key
 )
-SELECT at, fingerprint, shape_id, session_id, row_count, milliseconds, connection, session, caller, persona, dialect,
-       sql, reads, table_ids, error_class, error_name, error, import_key
-FROM json_populate_recordset(CAST(NULL AS query_events), CAST(:events AS json))
+SELECT e.at, s.fingerprint, shape_id, e.session_id, e.row_count, e.milliseconds, s.connection, e.session, e.caller,
+       s.persona, s.dialect, s.sql, s.reads, s.table_ids, s.error_class, s.error_name, s.error, e.import_key
+FROM json_populate_recordset(CAST(NULL AS query_events), CAST(:events AS json)) WITH ORDINALITY AS e
+JOIN json_populate_recordset(CAST(NULL AS query_events), CAST(:shapes AS json)) AS s USING (shape_id)
+ORDER BY e.ordinality
 ON CONFLICT (import_key) WHERE import_key IS NOT NULL DO NOTHING
+RETURNING id
 
 -- name: unread
 -- How many events wait to be read.

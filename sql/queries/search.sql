@@ -93,9 +93,10 @@ ORDER BY s.id DESC LIMIT 1000
 
 -- name: evidence
 -- What the ranking weighs.
-SELECT s.id, coalesce(t.profile, ''), -(e.embedding <#> CAST(:vector AS halfvec)), coalesce(s.connections[1], ''),
-       s.kind = 'catalog', s.subject_ids && CAST(:subjects AS bigint[]),
-       s.trust, coalesce(u.usefulness, 0), date_part('epoch', s.created_at)
+SELECT s.id, coalesce(t.profile, '') AS profile, -(e.embedding <#> CAST(:vector AS halfvec)) AS cosine,
+       coalesce(s.connections[1], '') AS connection, s.kind = 'catalog' AS catalog,
+       s.subject_ids && CAST(:subjects AS bigint[]) AS direct,
+       s.trust, coalesce(u.usefulness, 0) AS usefulness, date_part('epoch', s.created_at) AS written
 FROM unnest((SELECT CAST(:ids AS bigint[]))) AS given (id)
 CROSS JOIN LATERAL (SELECT * FROM sought WHERE id = given.id OFFSET 0) s
 LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true

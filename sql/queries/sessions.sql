@@ -1,7 +1,3 @@
--- name: pushed
--- The notes that a session has been handed.
-SELECT ARRAY(SELECT note_id FROM note_deliveries WHERE session = :session AND via IN ('ambient', 'error'))
-
 -- name: deliver
 -- Record deliveries, and return those that no other request or server made first.
 INSERT INTO note_deliveries (note_id, session, caller, via, at)
