@@ -1,11 +1,16 @@
 """Our definitions inside a user's own Dagster project."""
 
+import re
+import subprocess
+import sys
+
 import dagster as dg
 import pytest
 
 from knowledge_pipeline.definitions import defs as knowledge_defs
 from knowledge_pipeline.defs.resources import KnowledgeResource, close_all
 from knowledge_pipeline.operations.status import read_status
+from knowledge_pipeline_tests.programs import ROOT
 
 
 class Recording(dg.InMemoryIOManager):
@@ -54,3 +59,14 @@ def test_one_run_builds_our_assets_and_then_theirs_and_their_io_manager_gets_onl
 def test_none_of_our_jobs_runs_an_asset_of_theirs(project):
     jobs = [project.resolve_job_def(job.name) for job in knowledge_defs.jobs]
     assert [job.name for job in jobs if {team.key, coverage.key} & set(job.asset_layer.executable_asset_keys)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["their_project", "knowledge_pipeline.definitions"])
+def test_dagsters_own_command_loads_the_manuals_example_and_our_module_alone(home, module):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
+    (home.path / "their_project.py").write_text(example)
+    command = [sys.executable, "-m", "dagster", "asset", "list", "-m", module]
+    listed = subprocess.run(command, cwd=home.path, env=home.env, capture_output=True, text=True)
+    assert "catalog_notes" in listed.stdout.split(), listed.stderr
+    assert ("coverage" in listed.stdout.split()) == (module == "their_project")
