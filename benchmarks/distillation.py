@@ -68,7 +68,7 @@ def peak_memory(runtime: Runtime) -> Iterator[list[int]]:
     samples, done = [0], threading.Event()
 
     def sample() -> None:
-        while not done.wait(0.5):
+        while not done.wait(1):
             with suppress(psutil.NoSuchProcess):
                 sizes = [each.memory_full_info() for each in (psutil.Process(), postmaster, *postmaster.children())]
                 samples.append(sum(getattr(size, "pss", size.rss) for size in sizes))
