@@ -73,3 +73,13 @@ def test_the_servers_role_can_rewrite_neither_history_nor_the_schema(home, runti
     with pytest.raises(exc.ProgrammingError) as refused, home.runtime(Role.SERVER).store.transaction() as db:
         db.exec_driver_sql(statement)
     assert refused.value.orig.sqlstate == "42501"
+
+
+def test_a_connection_that_the_server_closed_is_replaced_before_it_is_used(home, runtime):
+    for opened in (runtime.store.reading, runtime.store.transaction):
+        with opened() as db:
+            backend = db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        with home.runtime().store.reading() as db:
+            assert db.exec_driver_sql("SELECT pg_terminate_backend(%s, 60000)", (backend,)).scalar()
+        with opened() as db:
+            assert db.exec_driver_sql("SELECT pg_backend_pid()").scalar() != backend
