@@ -48,7 +48,7 @@ class Documented(_Part):
 
 class Test(_Part):
     name: str
-    arguments: dict[str, Any] = Field({}, alias="kwargs")
+    arguments: dict[str, Any] = Field({}, validation_alias="kwargs")
 
 
 class Dependencies(_Part):
