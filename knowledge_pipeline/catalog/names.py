@@ -43,6 +43,11 @@ def unknown_subject(
 ) -> KnowledgeError:
     """The error for a name that nothing has, with the closest that something has."""
     scope = {"connections": list(connections), "kinds": [kind.value for kind in kinds]}
+    other_kinds = [kind.value for kind in SubjectKind if kind not in kinds]
+    if other_kinds and (others := _by_name(db, name.strip(), {**scope, "kinds": other_kinds, "dropped": False})):
+        found, needed = f"the {others[0].kind} {others[0].full_name}", " or ".join(kinds)
+        message = f"`{name}` is {found}. Name a {needed} instead; `list_datasets` shows them."
+        return KnowledgeError(ErrorKind.NOT_FOUND, message)
     known = db.scalars(QUERIES["full_names"], scope).all()
     urn = parse_urn(name)
     wanted = (".".join(filter(None, (urn.name, urn.column))) if urn else name).casefold()
@@ -65,11 +70,13 @@ def _by_name(db: Connection, name: str, scope: dict[str, object]) -> list[Subjec
     tie_breaks: tuple[Callable[[Subject], int], ...] = (
         lambda subject: "." in name and subject.full_name.casefold() != key,
         lambda subject: order.index(subject.kind),
-        lambda subject: name not in _spellings(subject),
     )
     for distance in tie_breaks:
         least = min(map(distance, matches), default=0)
         matches = [subject for subject in matches if distance(subject) == least]
+    # Letter case tells `Orders` from `orders` in one schema. It must not choose between unrelated namesakes.
+    if len({subject.full_name.casefold() for subject in matches}) == 1:
+        return [subject for subject in matches if name in _spellings(subject)] or matches
     return matches
 
 

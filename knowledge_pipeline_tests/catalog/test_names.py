@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.catalog.names import find_subject
-from knowledge_pipeline.catalog.subjects import column_subject, table_subject
+from knowledge_pipeline.catalog.subjects import SubjectKind, column_subject, table_subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.model import Column, Inventory, Table
 
@@ -42,6 +42,26 @@ def test_an_ambiguous_name_lists_its_candidates(runtime):
     with pytest.raises(KnowledgeError, match=r"shop\.customers\.customer_id, shop\.orders\.customer_id") as refused:
         resolve(runtime, "customer_id")
     assert refused.value.kind is ErrorKind.AMBIGUOUS
+
+
+def test_letter_case_does_not_choose_between_namesakes_in_different_places(home):
+    home.database("shop", "CREATE TABLE stores (Region TEXT)")
+    with pytest.raises(KnowledgeError, match=r"could be shop\.customers\.region, shop\.stores\.Region"):
+        resolve(home.runtime(), "region")
+
+
+def test_letter_case_chooses_between_names_that_differ_in_nothing_else(runtime):
+    tables = tuple(Table("public", name, (Column("id", "text"),)) for name in ("Orders", "orders"))
+    with runtime.store.transaction() as db:
+        store_inventory(db, "lake", Inventory(tables), runtime.now())
+        assert find_subject(db, "Orders.id", ["lake"]).full_name == "lake.public.Orders.id"
+        with pytest.raises(KnowledgeError, match="could be"):
+            find_subject(db, "ORDERS", ["lake"])
+
+
+def test_a_name_of_the_wrong_kind_is_said_to_be_that(runtime):
+    with pytest.raises(KnowledgeError, match=r"is the column shop\.orders\.amount\. Name a table instead"):
+        resolve(runtime, "orders.amount", kinds=[SubjectKind.TABLE])
 
 
 def test_an_unknown_name_lists_the_closest(runtime):
