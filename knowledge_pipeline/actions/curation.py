@@ -15,14 +15,15 @@ MAX_ID = 2**63 - 1
 MAX_OFFSET = 10**9
 
 
-def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):  # else `true` would be note 1
-        raise ValueError("must be an id, not true or false")
-    return value
+def given_id(value: object) -> int:
+    """Replies give an id as "12", and their text form as #12. Either is taken back, and so is the number."""
+    digits = str(value).strip().removeprefix("#")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < len(str(MAX_ID)) and int(digits)):
+        raise ValueError("must be an id from an earlier reply, such as 12")
+    return int(digits)
 
 
-# Replies give ids as strings, and either form is taken back.
-GivenId = Annotated[int, Field(ge=1, le=MAX_ID), BeforeValidator(_not_a_flag), WithJsonSchema({"type": "string"})]
+GivenId = Annotated[int, BeforeValidator(given_id), WithJsonSchema({"type": "string"})]
 Action = Literal[
     "bulk_review",
     "review",

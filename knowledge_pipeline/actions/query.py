@@ -90,7 +90,13 @@ def _choose_connection(visit: Visit, sql: str, connection: str | None) -> str:
     ]
     if len(holders) == 1 and not survey.failures:
         return holders[0]
-    raise KnowledgeError(ErrorKind.AMBIGUOUS, f"Pass `connection`: one of {', '.join(candidates)}.")
+    if len(holders) > 1:
+        cause, candidates = "Several connections have the statement's tables.", tuple(holders)
+    elif survey.failures:
+        cause = f"The tables of {', '.join(survey.failures)} could not be read."
+    else:
+        cause = "The statement names no known table."
+    raise KnowledgeError(ErrorKind.AMBIGUOUS, f"{cause} Pass `connection`: one of {', '.join(candidates)}.")
 
 
 def _run(visit: Visit, connection: str, sql: str, max_rows: int) -> _Run:

@@ -7,6 +7,8 @@ from pydantic_core import to_json
 
 # What may change the answer comes before the rows, which a client may cut short.
 _FIRST = ("error", "briefing", "warnings", "notes")
+# Long lists of like records, whose field names are written once.
+_TABLES = ("datasets", "columns")
 
 
 def as_text(reply: dict[str, Any]) -> str:
@@ -21,6 +23,10 @@ def _lines(name: str, value: Any) -> Iterator[str]:
         yield _indented(f"Error ({value['kind']}): {value['message']}")
     elif isinstance(value, str):
         yield _indented(f"{name}: {value}")
+    elif name in _TABLES and value and isinstance(value[0], dict):
+        fields = list(dict.fromkeys(field for record in value for field in record))
+        yield f"{name} ({', '.join(fields)}):"
+        yield from (_json([record.get(field) for field in fields]) for record in value)
     elif isinstance(value, list) and value and (name == "warnings" or not isinstance(value[0], str)):
         yield f"{name}:"
         yield from map(_item, value)

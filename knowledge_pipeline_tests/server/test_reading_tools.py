@@ -84,9 +84,13 @@ async def test_the_tables_of_a_statement_settle_its_connection(home):
     async with home.agent() as agent:
         settled = await call(agent, "execute_query", sql="SELECT count(*) FROM salaries")
         unsettled = await failure(agent, "execute_query", sql="SELECT count(*) FROM orders")
+        misspelt = await failure(agent, "execute_query", sql="SELECT count(*) FROM salary")
         listed = await call(agent, "list_datasets", filter="ord")
     assert settled["connection"] == "staff"
-    assert unsettled["error"] == {"kind": "ambiguous", "message": "Pass `connection`: one of shop, staff."}
+    choose = "Pass `connection`: one of shop, staff."
+    assert unsettled["error"]["kind"] == "ambiguous"
+    assert unsettled["error"]["message"] == f"Several connections have the statement's tables. {choose}"
+    assert misspelt["error"]["message"] == f"The statement names no known table. {choose}"
     assert [(dataset["connection"], dataset["name"]) for dataset in listed["datasets"]] == [
         ("shop", "orders"),
         ("staff", "orders"),
@@ -120,3 +124,25 @@ async def test_with_the_store_down_a_query_still_runs_and_a_search_says_why_it_c
     assert refused["error"]["kind"] == "unavailable"
     assert "store.url" in refused["error"]["message"]
     assert "hunter2" not in str([result, refused])
+
+
+async def test_the_text_form_names_the_fields_of_datasets_and_columns_once(home):
+    async with home.agent() as agent:
+        listed = await agent.call_tool("list_datasets", {"filter": "customers"})
+        schema = await agent.call_tool("get_schema", {"dataset": "customers"})
+    assert 'datasets (name, connection, kind):\n["customers","shop","table"]' in listed.content[0].text
+    assert "columns (name, type, nullable, primary_key):\n" in schema.content[0].text
+    assert '\n["region","TEXT",true,false]' in schema.content[0].text
+
+
+async def test_an_id_is_taken_back_as_the_text_form_shows_it(home):
+    saved = await capture(home)
+    shown = f"#{saved['id']}"
+    async with home.agent() as agent:
+        marked = await call(agent, "memory_manage", command="helpful", id=shown)
+        await call(agent, "memory_write", text=CENTS, subjects=["orders.amount"], links=[shown])
+        linked = await call(agent, "memory_search", subject="orders.amount", follow_links=True)
+        refused = await failure(agent, "memory_manage", command="helpful", id="the last one")
+    assert marked["id"] == saved["id"]
+    assert texts(linked["memories"]) == [CENTS, ZONE]
+    assert refused["error"]["message"] == "`id`: must be an id from an earlier reply, such as 12."
