@@ -15,6 +15,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 FILE_NAME = "knowledge.toml"
 MAX_FILE_BYTES = 1_000_000
+SHOWN_CHOICES = 12
 READ_TOOLS = ("list_datasets", "get_schema", "sample_dataset", "execute_query", "memory_search")
 MEMORY_TOOLS = ("memory_write", "remember_preference", "memory_manage", "capture_insight", "recall_insight")
 TOOLS = (*READ_TOOLS, *MEMORY_TOOLS, "apply_knowledge")
@@ -174,7 +175,7 @@ def load_settings(home: Path | None = None) -> Settings:
             raise KnowledgeError(ErrorKind.TOO_LARGE, f"{file} is over {MAX_FILE_BYTES:,} bytes. Is it the right file?")
         values = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
         for key in values.keys() - _keys_at([]):  # the constructor has arguments of its own, such as `_env_file`
-            raise KnowledgeError(ErrorKind.INVALID, f"{file}: unknown key `{key}`. {nearest(key, _keys_at([]))}")
+            raise KnowledgeError(ErrorKind.INVALID, f"{file}: {_unknown_key([key])}")
         return Settings(**values).model_copy(update={"home": home})
     except ValidationError as error:
         problems = "; ".join(_explain(problem) for problem in error.errors())
@@ -189,8 +190,12 @@ def load_settings(home: Path | None = None) -> Settings:
 
 def nearest(name: str, valid: tuple[str, ...]) -> str:
     """A hint to follow a complaint about `name`."""
-    close = difflib.get_close_matches(name.lower(), valid, 1, 0)
-    return f"Did you mean `{close[0]}`?" if close else "None is defined."
+    spellings = {choice.lower(): choice for choice in valid}
+    if close := difflib.get_close_matches(name.lower(), spellings, 1):
+        return f"Did you mean `{spellings[close[0]]}`?"
+    ranked = difflib.get_close_matches(name.lower(), spellings, SHOWN_CHOICES, 0)
+    listed = ", ".join(f"`{spellings[choice]}`" for choice in ranked)
+    return f"The nearest that exist: {listed}." if ranked else "None is defined."
 
 
 def _require(key: str, names: tuple[str, ...] | None, valid: tuple[str, ...]) -> None:
@@ -202,9 +207,22 @@ def _require(key: str, names: tuple[str, ...] | None, valid: tuple[str, ...]) ->
 def _explain(problem: Mapping[str, Any]) -> str:
     path = [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        return f"unknown key `{'.'.join(path)}`. {nearest(path[-1], _keys_at(path[:-1]))}"
+        return _unknown_key(path)
+    if problem["type"] == "model_type":
+        return f"`{'.'.join(path)}` is a section. Write [{'.'.join(path)}], and under it `{_keys_at(path)[0]} = …`."
     message = problem["msg"].removeprefix("Value error, ")
     return f"`{'.'.join(path)}`: {message}" if path else str(message)
+
+
+def _unknown_key(path: list[str]) -> str:
+    *parent, key = path
+    sections = [
+        [name, "NAME"] if get_origin(Settings.model_fields[name].annotation) is dict else [name]
+        for name in _keys_at([])
+    ]
+    holders = [f"[{'.'.join(section)}]" for section in sections if key in _keys_at(section)]
+    hint = f"It belongs under {' or '.join(holders)}." if holders else nearest(key, _keys_at(parent))
+    return f"unknown key `{'.'.join(path)}`. {hint}"
 
 
 def _keys_at(path: list[str]) -> tuple[str, ...]:

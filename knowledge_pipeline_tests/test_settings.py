@@ -37,7 +37,10 @@ def test_the_environment_overrides_one_key_and_keeps_its_neighbours(tmp_path, mo
         ("_env_file = 'x'", "unknown key `_env_file`"),
         ("home = '/elsewhere'", "unknown key `home`"),
         ("[connections.shop]\nuri = 'postgresql://u:hunter2@h/d'", "Did you mean `url`?"),
-        ("[connections]\nshop = 'postgresql://u:hunter2@h/d'", "`connections.shop`"),
+        ("[connections]\nshop = 'postgresql://u:hunter2@h/d'", "Write [connections.shop], and under it `url = "),
+        ("writes = true", "unknown key `writes`. It belongs under [memory]."),
+        ("[memory]\nambient_notes = 3", "It belongs under [recall]."),
+        ("[store]\nhostname = 'h'", "The nearest that exist: `server_url`, `url`."),
         ("[store]\nurl = postgresql://u:hunter2@h/d", "line 2"),
         ("[embedding]\nprovider = 'olama'", "'ollama'"),
         ("[query]\ntimeout_seconds = nan", "`query.timeout_seconds`"),
@@ -48,7 +51,7 @@ def test_the_environment_overrides_one_key_and_keeps_its_neighbours(tmp_path, mo
         ("a = " + "[" * 100_000, "not valid TOML"),
         ("#" * (MAX_FILE_BYTES + 1), "over 1,000,000 bytes"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_a_broken_file_is_refused_with_its_cause_and_no_password(tmp_path, content, cause):
     with pytest.raises(KnowledgeError) as refused:

@@ -67,7 +67,10 @@ def _candidates(notes: Sequence["Candidate"], related: Iterable["NoteView"]) -> 
         _detail("Approving it retires", texts.get(note.replaces or 0))
         for other in note.may_contradict:
             _detail("May contradict", texts[other])
-    say("\n`review approve ID` or `review reject ID` decides." if notes else "Nothing waits for review.")
+    if not notes:
+        say("Nothing waits for review.")
+    elif not all(note.reviewed for note in notes):
+        say("\n`review approve ID` or `review reject ID` decides.")
 
 
 def _catalog(entry: "CatalogEntry") -> None:

@@ -9,7 +9,7 @@ from knowledge_pipeline.settings import MEMORY_TOOLS, READ_TOOLS, TOOLS, Persona
 
 ADMIN = "admin"
 _BUILT_IN_TOOLS = {"viewer": READ_TOOLS, ADMIN: TOOLS}
-_EMAIL = re.compile(r"[^@\s\x00-\x1f]{1,128}@[^@\s\x00-\x1f]{1,255}")
+_EMAIL = re.compile(r"[^@\s\x00-\x1f\ud800-\udfff]{1,128}@[^@\s\x00-\x1f\ud800-\udfff]{1,255}")
 
 
 @dataclass(frozen=True)

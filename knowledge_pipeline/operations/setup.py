@@ -21,6 +21,7 @@ from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.model import Inventory
 
 _FILE_ENGINES = ("sqlite", "duckdb")
+_FILE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".duckdb")
 _NAME = re.compile(r"[\w-]{1,64}")
 
 
@@ -36,6 +37,8 @@ def reach(settings: Settings, url: str, name: str | None) -> Reached:
     """Read the warehouse, and choose its connection's name. Nothing is written."""
     if name is not None and not _NAME.fullmatch(name):
         raise KnowledgeError(ErrorKind.INVALID, "A connection's name is up to 64 letters, digits, _ and -.")
+    if "://" not in url and url.lower().endswith(_FILE_SUFFIXES):
+        raise KnowledgeError(ErrorKind.INVALID, "That is a path, not a URL. Put sqlite:/// or duckdb:/// before it.")
     open_warehouse(name or "new", url, Path.cwd())  # refuses a URL that cannot be read
     address = make_url(url.strip())
     url, stem = url.strip(), address.database or ""

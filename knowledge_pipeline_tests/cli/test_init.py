@@ -52,6 +52,17 @@ def test_a_url_is_added_once_and_never_over_another(home, tmp_path):
         reach(load_settings(tmp_path), "sqlite:////elsewhere/shop.db", None)
 
 
+def test_a_files_path_is_told_from_a_url(home):
+    file = home.path / "shop.db"
+    with pytest.raises(KnowledgeError, match="Put sqlite:/// or duckdb:/// before it"):
+        reach(load_settings(home.path), str(file), None)
+
+
+def test_an_email_that_is_not_text_is_refused(runtime):
+    with pytest.raises(KnowledgeError, match="is not an email address"):
+        runtime.caller("a\udcff@example.com", "analyst")
+
+
 def test_keys_are_made_listed_and_revoked(home, runtime):
     key = home.run("keys", "create", COLLEAGUE.upper(), "--persona", "viewer").stdout.strip()
     assert key_holder(runtime, key) == (COLLEAGUE, "viewer")

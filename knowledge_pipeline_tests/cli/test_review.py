@@ -41,6 +41,7 @@ def test_an_insight_is_reviewed_applied_and_rolled_back(runtime, review, insight
     assert "In the catalog: shop.orders.amount (INTEGER)" in review("show", insight)
     assert f"Superseded note {old.id}." in review("approve", insight, "--replaces", old.id)
     assert review() == "Nothing waits for review.\n"
+    assert "review approve" not in review("show", insight)
     assert "+ **Correction" in review("synthesize")
     assert "in cents" in json.dumps(json.loads(review("export")))
     assert "Changeset 1 is applied" in review("apply", "--user", STEWARD, "--notes", "Checked.")
