@@ -16,7 +16,7 @@ from knowledge_pipeline.learning.staleness import update_flags
 from knowledge_pipeline.memory import lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
-from knowledge_pipeline.memory.notes import LIVE, Note, Status, checked_text, storable
+from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Note, Status, checked_text, storable
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.store.queries import named_queries
 
@@ -91,7 +91,8 @@ def update_note(
     if caller.is_admin:
         draft = replace(draft, reviewed=note.reviewed or note.source is not None, verified=False)
     else:
-        draft = replace(draft, reviewed=False, verified=False, persona=note.persona or caller.persona)
+        kind = note.kind if note.kind in WRITTEN_KINDS else Kind.NOTE  # the others are pushed without review
+        draft = replace(draft, kind=kind, reviewed=False, verified=False, persona=note.persona or caller.persona)
     return commit(runtime, caller, draft, replaces=note.id, reason=reason and storable(reason))
 
 

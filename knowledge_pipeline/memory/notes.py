@@ -32,6 +32,9 @@ class Kind(StrEnum):
     CATALOG = "catalog"
 
 
+WRITTEN_KINDS = (Kind.INSIGHT, Kind.NOTE, Kind.PREFERENCE)  # the pipeline derives the others, or an admin imports them
+
+
 class Status(StrEnum):
     ACTIVE = "active"
     PENDING = "pending"

@@ -8,13 +8,11 @@ from knowledge_pipeline.actions import manage, review, search
 from knowledge_pipeline.actions.dossier import dossier
 from knowledge_pipeline.actions.review import PAGE
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.memory.notes import LIVE, Kind, Status
+from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Status
 from knowledge_pipeline.memory.reading import list_notes
 from knowledge_pipeline.memory.records import SaveAction
 from knowledge_pipeline.web.gate import STATUSES
 from knowledge_pipeline.web.visitors import Page, Visitor
-
-WRITTEN_KINDS = (Kind.INSIGHT, Kind.NOTE, Kind.PREFERENCE)
 
 
 def mine(visitor: Visitor) -> Response:
