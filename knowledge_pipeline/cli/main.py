@@ -1,6 +1,8 @@
 """The root command, and how any command fails."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -34,8 +36,24 @@ for module in (demo, init, services, mcp, runs, imports, search, review, status,
     app.add_typer(module.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"knowledge-pipeline {version('knowledge-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
+
+
 def run() -> None:
     try:
         app()
     except KnowledgeError as error:
         sys.exit(f"Error: {error.message}")
+    except OSError as error:  # any command may meet a full disk, or a file that it may not write
+        sys.stdout = None  # else what it could not write fails again at exit
+        sys.exit(f"Error: {error}. Check the permissions and free space of KNOWLEDGE_HOME, and of the output.")

@@ -94,8 +94,7 @@ def _choice(option: str, name: str, choices: "type[Choice]") -> "Choice":
     try:
         return choices(name.lower())
     except ValueError:
-        hint = nearest(name, tuple(choices))
-        raise KnowledgeError(ErrorKind.INVALID, f"{option} is one of {', '.join(choices)}. {hint}") from None
+        raise KnowledgeError(ErrorKind.INVALID, f"{option} has no `{name}`. {nearest(name, tuple(choices))}") from None
 
 
 def _time(text: str) -> datetime:

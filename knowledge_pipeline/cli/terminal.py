@@ -52,6 +52,7 @@ def say(text: str = "", *, style: str | None = None, stderr: bool = False) -> No
 def print_json(value: object) -> None:
     """Dataclasses, models, enums and dates included."""
     sys.stdout.write(to_json(value, indent=2).decode() + "\n")
+    sys.stdout.flush()  # so that a failure is the command's, and not the interpreter's at exit
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
