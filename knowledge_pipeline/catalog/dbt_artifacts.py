@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, Field, ValidationError, model_validator
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
@@ -48,7 +48,7 @@ class Documented(_Part):
 
 class Test(_Part):
     name: str
-    arguments: dict[str, Any] = Field({}, validation_alias="kwargs")
+    arguments: dict[str, Any] = Field({}, validation_alias=AliasPath("kwargs"))  # a plain alias trips mypy
 
 
 class Dependencies(_Part):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def named_queries(file: str) -> dict[str, TextClause]:
 
 def fetch(db: Connection, query: TextClause, parameters: Mapping[str, object]) -> list[Any]:
     """Named tuples, straight from the driver. For what runs on every call, where SQLAlchemy would double the cost."""
-    with db.connection.cursor(row_factory=namedtuple_row) as cursor:
+    with closing(db.connection.cursor(row_factory=namedtuple_row)) as cursor:
         cursor.execute(_for_driver(query), parameters)
         return list(cursor.fetchall())
 
