@@ -82,19 +82,19 @@ def ambient(
         "limit": max(RANKED, limit),
     }
 
-    def candidates(query: Query) -> Sequence[Any]:
-        scoring = parameters | {"weights": query.weights()}
-        rows = fetch(db, _from("on_tables"), scoring | {"too_many": POOL})
-        if rows[0].found < POOL:
-            return rows
-        return fetch(db, _from("on_busy_tables"), scoring | {"too_many": None, "keys": array(query.rarest(POSTINGS))})
-
-    rows = candidates(query := Query(terms, last_statistics()))
-    if rows[0].fingerprint != query.statistics.fingerprint:
-        rows = candidates(query := Query(terms, current_statistics(db)))
+    query = Query(terms, last_statistics())
+    rows = fetch(db, _from("on_tables"), parameters | {"weights": query.weights(), "too_many": POOL})
     totals = rows[0]
-    best = [rows[place] for place in _ranked(rows, reading, query, literals)[:limit]] if totals.id else []
-    return Ambient(_notes(db, best), totals.fresh - sum(not row.catalog for row in best), totals.withheld)
+    if totals.fingerprint != query.statistics.fingerprint:
+        query = Query(terms, current_statistics(db))
+        rows = fetch(db, _from("on_tables"), parameters | {"weights": query.weights(), "too_many": POOL})
+    if totals.found == POOL:
+        words = {"weights": query.weights(), "keys": array(query.rarest(POSTINGS)), "too_many": None}
+        rows = fetch(db, _from("on_busy_tables"), parameters | words)
+    order = _ranked(rows, totals, reading, query, literals) if rows[0].id else []
+    best = [rows[place] for place in order[:limit]]
+    omitted = max(totals.fresh, rows[0].fresh) - sum(not row.catalog for row in best)
+    return Ambient(_notes(db, best), omitted, totals.withheld)
 
 
 @cache
@@ -102,7 +102,7 @@ def _from(pool: str) -> TextClause:
     return text(QUERIES["candidates"].text.replace("{pool}", QUERIES[pool].text))
 
 
-def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Iterable[Term]) -> list[int]:
+def _ranked(rows: Sequence[Any], totals: Any, reading: Reading, query: Query, literals: Iterable[Term]) -> list[int]:
     _, _, profiles, catalog, of_index, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
     matches = Matches(profiles, query)
     columns = sorted_keys(name_key(name) for _, name in reading.columns)
@@ -112,11 +112,11 @@ def _ranked(rows: Sequence[Any], reading: Reading, query: Query, literals: Itera
     # A mined statement shares more words with the next one than a person's note does, but teaches less.
     # The catalog's notes on indexes come last of all, since they repeat what a schema shows.
     order = np.lexsort((-scores, of_index, mined, np.logical_not(on_column), catalog))
-    if reading.columns and not reading.star and rows[0].by_people > BUSY:
+    if reading.columns and not reading.star and totals.by_people > BUSY:
         tables = sorted_keys(term.key for table in reading.tables for term in name_terms(table.name))
         shared = matches.total(matches.matched & matches.having(WORD) & ~matches.among(tables))
         related = (np.array(on_column) | (shared > 0)) & ~np.array(catalog)
-        if related.any() or rows[0].seen:
+        if related.any() or totals.seen or totals.found == POOL:
             order = order[related[order]]
     return list(order.tolist())
 

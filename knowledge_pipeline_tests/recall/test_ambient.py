@@ -67,12 +67,12 @@ def test_a_literal_or_the_question_picks_among_a_columns_notes(runtime, pushed):
 
 def test_on_a_busy_table_only_related_notes_are_pushed_however_many_there_are(runtime, pushed):
     noise = [f"Batch {n} of orders came late" for n in range(3 * POOL)]
-    store(runtime, noise, "orders")
+    first, *_ = store(runtime, noise, "orders")
     cents, acme = put(runtime, CENTS, "orders.amount"), put(runtime, "Acme pays by cheque.", "orders")
     found = pushed("SELECT amount FROM orders", "What did Acme spend?")
-    assert (found.notes, found.omitted >= POOL) == ([cents, acme], True)
+    assert (found.notes, found.omitted) == ([cents, acme], POOL - 2)
     assert pushed("SELECT amount FROM orders", seen=[cents.id]).notes == []
-    assert len(pushed("SELECT * FROM orders").notes) == 5
+    assert len(pushed("SELECT * FROM orders", seen=range(first.id, first.id + 2 * POOL)).notes) == 5
 
 
 def test_notes_not_pushed_are_counted_and_those_seen_are_not(runtime, pushed):

@@ -5,7 +5,13 @@ WITH pushable AS NOT MATERIALIZED (
     SELECT id, r.xmin AS version, anchor_ids, kind = 'catalog' AS catalog, source IS NOT NULL AS mined, trust, created_at,
            subject_ids && CAST(:columns AS bigint[]) AS on_column,
            may_push(kind, owner, reviewed, :caller, :share_unreviewed) AS allowed,
-           (kind = 'catalog' AND starts_with(source_key, 'index')) IS TRUE AS of_index
+           (kind = 'catalog' AND starts_with(source_key, 'index')) IS TRUE AS of_index,
+           id IN (
+               SELECT unnest((SELECT CAST(:seen AS bigint[])))
+               UNION ALL
+               SELECT note_id FROM note_deliveries
+               WHERE session = (SELECT CAST(:session AS text)) AND via IN ('ambient', 'error')
+           ) AS seen
     FROM memory_records r
     WHERE is_live(status) AND stale_reason IS NULL AND kind <> 'preference'
       AND (kind <> 'fix' OR subject_ids && CAST(:columns AS bigint[]))  -- else it comes with its error
@@ -13,12 +19,7 @@ WITH pushable AS NOT MATERIALIZED (
 ), on_tables AS MATERIALIZED (  -- read only as far as needed; with a LIMIT here, the planner would scan the whole store
     SELECT * FROM pushable WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[]))
 ), found AS MATERIALIZED (
-    SELECT id, version, catalog, of_index, mined, on_column, trust, created_at, allowed, id IN (
-        SELECT unnest((SELECT CAST(:seen AS bigint[])))
-        UNION ALL
-        SELECT note_id FROM note_deliveries WHERE session = (SELECT CAST(:session AS text)) AND via IN ('ambient', 'error')
-    ) AS seen
-    FROM ({pool}) pool
+    {pool}
 ), best AS (
     SELECT f.*, coalesce(t.profile, '') AS profile
     FROM (
@@ -43,16 +44,17 @@ FROM (
 SELECT * FROM on_tables LIMIT (SELECT :pool)
 
 -- name: on_busy_tables
--- Some of the tables' notes, the newest on the columns, and the best of those with the statement's rarest words.
+-- The newest notes on the columns, the best of those with the statement's rarest words, and others to fill up.
 SELECT DISTINCT ON (id) * FROM (
-    (SELECT * FROM on_tables LIMIT (SELECT :pool))
-    UNION ALL
     (SELECT * FROM (SELECT * FROM pushable WHERE anchor_ids && (SELECT CAST(:columns AS bigint[])) OFFSET 0) on_columns
-     ORDER BY mined, id DESC LIMIT (SELECT :pool))
+     WHERE allowed AND NOT seen ORDER BY mined, id DESC LIMIT (SELECT :pool))
     UNION ALL
     (SELECT p.* FROM (
         SELECT note_id FROM note_terms
         WHERE keys && (SELECT CAST(:keys AS integer[])) AND anchor_ids && (SELECT CAST(:anchors AS bigint[]))
         ORDER BY weights <#> CAST(:weights AS sparsevec) OFFSET 0
-    ) scored, LATERAL (SELECT * FROM pushable WHERE id = note_id OFFSET 0) p LIMIT (SELECT :limit * 2))
+    ) scored, LATERAL (SELECT * FROM pushable WHERE id = note_id AND allowed AND NOT seen OFFSET 0) p
+    LIMIT (SELECT 2 * :limit))
+    UNION ALL
+    (SELECT * FROM on_tables WHERE allowed AND NOT seen LIMIT (SELECT :limit))
 ) several
