@@ -60,10 +60,8 @@ def unknown_subject(
 
 def _by_name(db: Connection, name: str, scope: dict[str, object]) -> list[Subject]:
     key = name.casefold()
-    rows = db.execute(QUERIES["entities_named"], {**scope, "keys": _suffixes(key)})
-    # Hundreds of tables may have an `id`, and spelling out each of them is slow.
-    possible = (row for row in rows if row.table_name.casefold() in key or row.name.casefold() == key)
-    found = [(Subject.from_row(row), row.dropped_at is None) for row in possible]
+    rows = db.execute(QUERIES["entities_named"], {**scope, "key": key, "endings": _suffixes(key)})
+    found = [(Subject.from_row(row), row.dropped_at is None) for row in rows]
     named = [(subject, live) for subject, live in found if key in map(str.casefold, _spellings(subject))]
     matches = [subject for subject, live in named if live] or [subject for subject, _ in named]
     order = list(SubjectKind)

@@ -57,11 +57,19 @@ SELECT id, connection, kind, schema_name, table_name, name, type FROM catalog_en
 SELECT id FROM catalog_entities WHERE connection = :connection AND schema_name = :schema AND kind IN ('table', 'datatype')
 
 -- name: entities_named
--- Entities whose own name is one of the keys. A schema's name may have more parts than was written.
+-- Entities that the case-folded `key` may mean: those whose own name is one of its endings, and every schema, since a
+-- schema's name may have more parts than was written. Hundreds of tables may have an `id`, so one whose name is not in
+-- the key is left out, unless that name is beyond ASCII, where Postgres and Python fold case differently.
 SELECT connection, kind, schema_name, table_name, name, type, dropped_at
-FROM catalog_entities
-WHERE (name_key = ANY (:keys) OR kind = 'schema')
-  AND connection = ANY (:connections) AND kind = ANY (:kinds) AND (dropped_at IS NULL OR :dropped)
+FROM (
+    SELECT * FROM catalog_entities
+    WHERE name_key = ANY (:endings) AND kind <> 'schema' AND (
+        name_key = :key OR strpos(:key, lower(table_name COLLATE "C")) > 0 OR octet_length(table_name) > length(table_name)
+    )
+    UNION ALL
+    SELECT * FROM catalog_entities WHERE kind = 'schema'
+) named
+WHERE connection = ANY (:connections) AND kind = ANY (:kinds) AND (dropped_at IS NULL OR :dropped)
 
 -- name: tables_with_urn
 -- The tables that DataHub knows by this URN.
