@@ -16,6 +16,7 @@ from knowledge_pipeline.warehouse import vocabulary
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
 from knowledge_pipeline.warehouse.model import Column, ForeignKey, Index, Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.tokens import tokenize
 from knowledge_pipeline.warehouse.values import collect, too_wide
 
 _MAX_VALUE_BYTES = 32 * 2**20
@@ -57,8 +58,10 @@ class SQLite(Warehouse):
             idle[1].close()
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
-        with self._session(limits.seconds, cancel) as connection, closing(connection.execute(sql)) as cursor:
-            return collect([column[0] for column in cursor.description or ()], cursor, limits)
+        with self._session(limits.seconds, cancel) as connection:
+            with closing(connection.execute(sql)) as cursor:
+                rows = collect([column[0] for column in cursor.description or ()], cursor, limits)
+            return replace(rows, warnings=_names_read_as_text(connection, sql)) if '"' in sql else rows
 
     @contextmanager
     def _session(self, seconds: float, cancel: Cancel | None) -> Iterator[sqlite3.Connection]:
@@ -122,6 +125,21 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
     else:
         allowed = action not in _DENIED
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _names_read_as_text(connection: sqlite3.Connection, sql: str) -> tuple[str, ...]:
+    """SQLite takes an unknown name in double quotes for a string, so sum("amont") is 0. In backticks it does not."""
+    pieces, done = [], 0
+    for token in tokenize(sql, SQLite.dialect) or ():
+        if sql[token.start] == '"':
+            pieces += [sql[done : token.start], "`", token.text.replace("`", "``"), "`"]
+            done = token.end + 1
+    try:
+        connection.execute(f"EXPLAIN {''.join(pieces)}{sql[done:]}").close()
+    except sqlite3.OperationalError as error:
+        if (name := str(error).removeprefix("no such column: ")) != str(error):
+            return (f'No column is named "{name}", so SQLite read it as text. Correct it, or put text in \' quotes.',)
+    return ()
 
 
 def _describe(connection: sqlite3.Connection, name: str, kind: str) -> Table:

@@ -38,6 +38,24 @@ def test_the_owner_can_take_the_whole_file_after_a_truncated_read(sqlite_shop, c
     sqlite_shop.as_owner("VACUUM")
 
 
+@pytest.mark.parametrize(
+    ("sql", "unknown"),
+    [
+        ('SELECT sum("amont") FROM "orders"', "amont"),
+        ('/* é */ SELECT 1 FROM orders WHERE "a ""b"" `c`" > 0;', 'a "b" `c`'),
+        ('SELECT "amount" AS "a b", \'"text"\' FROM "orders" AS "o" ORDER BY "a b", "o"."amount" -- "x"', None),
+        ('WITH "t"("n") AS (SELECT 1) SELECT "n" FROM "t"', None),
+        ('EXPLAIN SELECT "amount" FROM orders', None),
+        ('PRAGMA table_info("orders")', None),
+    ],
+)
+def test_an_unknown_name_in_double_quotes_is_warned_of(sqlite_shop, connect, sql, unknown):
+    warnings = connect(sqlite_shop.url).query(sql, LIMITS).warnings
+
+    expected = [f'No column is named "{unknown}"'] if unknown else []
+    assert [warning.partition(", so")[0] for warning in warnings] == expected
+
+
 def test_a_file_that_is_replaced_is_read_afresh(sqlite_shop, connect, tmp_path):
     warehouse = connect("sqlite:///shop.db")
     assert warehouse.query("SELECT count(*) FROM orders", LIMITS).rows == [[20]]
