@@ -43,7 +43,7 @@ def demo(
             _serve(settings)
         else:
             stop_home(settings.home)
-            say(f"\nTo look around: KNOWLEDGE_HOME={shlex.quote(str(settings.home))} knowledge-pipeline up")
+            say(f"\nTo look around: {_in_home(settings, 'up')}")
     except BaseException:
         stop_home(settings.home)
         raise
@@ -89,4 +89,9 @@ def _serve(settings: Settings) -> None:
     say(f"  Lineage in Dagster  {addresses.dagster}/asset-groups")
     say(f"  Review queue        {link}")
     say(f"  MCP over HTTP       {addresses.mcp}, with Authorization: Bearer {key}")
-    say("\n`knowledge-pipeline down` stops them.")
+    say(f"\nThe link signs in once. For another: {_in_home(settings, 'sign-in')}")
+    say("`knowledge-pipeline down` stops them.")
+
+
+def _in_home(settings: Settings, command: str) -> str:
+    return f"KNOWLEDGE_HOME={shlex.quote(str(settings.home))} knowledge-pipeline {command}"
