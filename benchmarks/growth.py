@@ -89,9 +89,10 @@ def measure_archive(runtime):
     exported = time.perf_counter() - started
     with empty_store() as empty:
         started = time.perf_counter()
-        rows = import_store(empty, file).rows
+        restored = import_store(empty, file)
         imported = time.perf_counter() - started
-    print(f"{rows:,} rows, {file.stat().st_size / 1e6:,.0f} MB: export {exported:.1f} s, import {imported:.1f} s")
+    held = f"{restored.notes:,} notes and {restored.events:,} events, {file.stat().st_size / 1e6:,.0f} MB"
+    print(f"{held}: export {exported:.1f} s, import {imported:.1f} s")
 
 
 def measure_passes(runtime):
