@@ -50,8 +50,7 @@ class Trial:
 
     def _pushed(self, db, query, asked):
         read = analyze(query["sql"], "sqlite", self.runtime.directory.stored(db, query["db"]))
-        question = query["question"] if asked else None
-        reading = Reading(query["db"], read.tables, read.columns, read.star, read.names, read.literals, question)
+        reading = Reading.of(query["db"], read, query["question"] if asked else None)
         return texts(ambient(db, self.caller, reading, (), 5 + len(query["own"]), False).notes)
 
 

@@ -88,7 +88,7 @@ def _pushed(runtime: Runtime, caller: Caller, expected: Expectation) -> list[Not
         raise KnowledgeError(ErrorKind.AMBIGUOUS, "A line with `sql` needs a `connection` that its persona may use.")
     [connection], directory = connections, runtime.directory
     read = analyze(expected.sql or "", directory.warehouse(connection).dialect, directory.inventory(connection))
-    reading = Reading(connection, read.tables, read.columns, read.star, read.names, read.literals, expected.question)
+    reading = Reading.of(connection, read, expected.question)
     with runtime.store.reading() as db:
         return push(db, Visit(runtime, caller, f"line {expected.line}"), reading).notes
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.views import Failure, optional
 from knowledge_pipeline.actions.visits import Pushed, Visit, push, without_memory
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.learning import episodes
 from knowledge_pipeline.learning.advice import advise
 from knowledge_pipeline.learning.filters import missing_filters
@@ -59,7 +59,7 @@ def execute_query(
     except KnowledgeError as error:
         pushed, suggestions = without_memory(error), []
     except Exception as error:  # a fault in memory must not cost the agent its rows
-        logger.error("Memory failed beside a query: %s", type(error).__name__)
+        logger.error("Memory failed beside a query: %s", trace_of(error))
         pushed, suggestions = without_memory(KnowledgeError(ErrorKind.INTERNAL, "See the server's log.")), []
     if isinstance(run.outcome, KnowledgeError):
         failure = Failure.of(run.outcome)
@@ -118,15 +118,7 @@ def _consult_memory(visit: Visit, run: _Run, question: str | None) -> tuple[Push
         _log(db, visit, run, statement)
         if visit.cancel.cancelled:  # nobody is listening, so nothing would be delivered
             return Pushed(), []
-        reading = Reading(
-            run.connection,
-            statement.tables,
-            statement.columns,
-            statement.star,
-            statement.names,
-            statement.literals,
-            question,
-        )
+        reading = Reading.of(run.connection, statement, question)
         about = (run.connection, run.dialect, inventory, run.sql)
         if run.error is None:
             share = visit.runtime.settings.memory.share_unreviewed
@@ -176,7 +168,7 @@ def _log(db: Connection, visit: Visit, run: _Run, statement: Statement) -> None:
     try:
         episodes.record(db, outcome)
     except Exception as error:  # the notes are still worth handing over
-        logger.error("A query could not be logged: %s", type(error).__name__)
+        logger.error("A query could not be logged: %s", trace_of(error))
 
 
 def _filter_warning(note: Note) -> str:

@@ -64,7 +64,6 @@ class BuiltinModel:
             ) from None
 
     def _load(self) -> "TextEmbedding":
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
         from loguru import logger

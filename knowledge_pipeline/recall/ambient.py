@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -21,6 +21,7 @@ from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.statistics import current_statistics, last_statistics
 from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
 from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.warehouse.analysis import Statement
 from knowledge_pipeline.warehouse.model import Table
 
 QUERIES = named_queries("ambient")
@@ -44,6 +45,10 @@ class Reading:
     names: tuple[str, ...]
     literals: tuple[str, ...]
     question: str | None
+
+    @classmethod
+    def of(cls, connection: str, read: Statement, question: str | None) -> Self:
+        return cls(connection, read.tables, read.columns, read.star, read.names, read.literals, question)
 
 
 @dataclass(frozen=True)

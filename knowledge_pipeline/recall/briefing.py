@@ -52,7 +52,8 @@ def brief(places: Sequence[Place], preferences: Sequence[Note]) -> Briefing:
 
 
 def _preferences(preferences: Sequence[Note]) -> tuple[list[Note], list[str]]:
-    told, lines = [], []
+    told: list[Note] = []
+    lines: list[str] = []
     for note in preferences:
         line = f"- {note.text}" + (f" (in {', '.join(note.subjects)})" if note.subjects else "")
         if _size([*lines, line]) <= PREFERENCE_BYTES:

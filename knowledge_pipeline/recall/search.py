@@ -78,10 +78,11 @@ def search(
         candidates = Candidates(db, caller, request)
         if words:
             meaning = meaning_of(db, embedder, vector) if embedder and vector is not None else None
+            if meaning and not meaning.space.id and candidates.by_meaning_exactly(meaning, 1):
+                meaning = vector = None
+                why = "Ranked by keywords alone, as no note has a vector of this model yet. `refresh` makes them."
             query = Query.typed(words, current_statistics(db))
             scored = _by_query(candidates, query, meaning, semantic_weight, request.limit)
-            if scored and meaning and not meaning.space.id:
-                why = "No note has a vector of this model yet. `knowledge-pipeline refresh` makes them."
         else:
             scored = _by_subject(candidates, request.limit)
         if request.follow_links:

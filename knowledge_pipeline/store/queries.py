@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,9 +25,9 @@ def named_queries(file: str) -> dict[str, TextClause]:
 
 def fetch(db: Connection, query: TextClause, parameters: Mapping[str, object]) -> list[Any]:
     """Named tuples, straight from the driver. For what runs on every call, where SQLAlchemy would double the cost."""
-    with closing(db.connection.cursor(row_factory=namedtuple_row)) as cursor:
-        cursor.execute(_for_driver(query), parameters)
-        return list(cursor.fetchall())
+    if query not in db.info:  # a cursor that repeats its statement keeps its converters
+        db.info[query] = db.connection.cursor(row_factory=namedtuple_row)
+    return list(db.info[query].execute(_for_driver(query), parameters).fetchall())
 
 
 @cache

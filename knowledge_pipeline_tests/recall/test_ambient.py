@@ -18,7 +18,7 @@ def pushed(runtime):
     def beside(sql, question=None, seen=(), share_unreviewed=False):
         index_missing(runtime.store, recount=True)
         read = analyze(sql, "sqlite", runtime.directory.inventory("shop"))
-        reading = Reading("shop", read.tables, read.columns, read.star, read.names, read.literals, question)
+        reading = Reading.of("shop", read, question)
         with runtime.store.reading() as db:
             return ambient(db, runtime.caller(ANALYST, "analyst"), reading, seen, 5, share_unreviewed)
 

@@ -190,6 +190,7 @@ def test_trust_usefulness_and_recency_break_ties_but_relevance_comes_first(runti
 def test_the_reply_names_what_was_attempted_and_achieved(runtime, minilm, provided, query, asked, attempted, achieved):
     put(runtime, CENTS, "orders.amount")
     index_missing(runtime.store)
+    embed_missing(runtime.store, minilm)
     request = SearchRequest(
         query=query, subject=runtime.directory.resolve("orders", ["shop"]), strategy=Strategy(asked)
     )

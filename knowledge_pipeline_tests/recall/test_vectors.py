@@ -42,7 +42,8 @@ def test_another_model_gets_its_own_vectors_and_index_and_the_first_keeps_its(ru
     put(runtime, "Before March these are UTC.", "orders.created_at")
     assert find(MONEY, minilm)[0] == cents
     meanwhile = search(runtime.store, other, runtime.caller(ANALYST, "analyst"), SearchRequest(query="cents"), 0.6)
-    assert meanwhile.hits[0].note == cents and "refresh" in meanwhile.note
+    assert ([hit.note for hit in meanwhile.hits], meanwhile.ranking, meanwhile.degraded) == ([cents], "lexical", False)
+    assert "refresh" in meanwhile.note
     assert find(MONEY, other)[0] == cents
     assert count_missing(runtime.store, minilm) == 0
     with runtime.store.reading() as db:
