@@ -17,7 +17,7 @@ from knowledge_pipeline.learning.advice import advise
 from knowledge_pipeline.learning.filters import missing_filters
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall.ambient import Reading
-from knowledge_pipeline.warehouse.analysis import Statement, analyze
+from knowledge_pipeline.warehouse.analysis import Statement, analyze, hashed
 from knowledge_pipeline.warehouse.model import Inventory, Limits, Rows
 
 CATALOG_PATIENCE_SECONDS = 3
@@ -114,7 +114,9 @@ def _run(visit: Visit, connection: str, sql: str, max_rows: int) -> _Run:
 
 def _consult_memory(visit: Visit, run: _Run, question: str | None) -> tuple[Pushed, list[str]]:
     with _catalog(visit, run) as (db, inventory):
-        statement = analyze(run.sql, run.dialect, inventory)
+        # What is not a read may be prose, or hold a password as a bare word, which masking would keep.
+        refused = run.error and run.error.kind is ErrorKind.NOT_READ_ONLY
+        statement = hashed(run.sql, inventory) if refused else analyze(run.sql, run.dialect, inventory)
         _log(db, visit, run, statement)
         if visit.cancel.cancelled:  # nobody is listening, so nothing would be delivered
             return Pushed(), []

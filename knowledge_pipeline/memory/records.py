@@ -56,7 +56,7 @@ def save(db: Connection, draft: Draft, stamp: Stamp, replaces: int | None = None
         saved = Saved(inserted[0], SaveAction.CREATED) if inserted else save(db, draft, stamp)
     if replaces is None or replaces in (saved.note.id, twin and twin.id):
         return saved
-    return _replace(db, replaces, saved, stamp)
+    return _replace(db, replaces, saved, draft, stamp)
 
 
 def link(db: Connection, note_id: int, notes: Collection[int], subjects: Collection[Subject]) -> None:
@@ -111,7 +111,7 @@ def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
     return lifecycle.lock(db, [note.id])[0]
 
 
-def _replace(db: Connection, old_id: int, saved: Saved, stamp: Stamp) -> Saved:
+def _replace(db: Connection, old_id: int, saved: Saved, draft: Draft, stamp: Stamp) -> Saved:
     [old], new = lifecycle.lock(db, [old_id]), saved.note
     if old.superseded_by == new.id:  # a retry
         return saved
@@ -126,6 +126,10 @@ def _replace(db: Connection, old_id: int, saved: Saved, stamp: Stamp) -> Saved:
     if new.reviewed:
         message = f"Note {new.id} already makes this claim. Ask an admin to retire note {old.id}."
         raise KnowledgeError(ErrorKind.CONFLICT, message)
+    if saved.action is SaveAction.UNCHANGED and new.replaces != old.id:
+        # A new version, so that an admin who read the last one cannot retire a note unawares.
+        new = _revise(db, new, draft, stamp)
+        saved = Saved(new, SaveAction.SUPERSEDED)
     waiting = db.execute(QUERIES["await_replacement"], {"id": new.id, "replaces": old.id}).one()
     return Saved(Note.from_row(waiting), saved.action, old.id)
 

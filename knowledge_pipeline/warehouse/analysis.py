@@ -39,14 +39,14 @@ _shapes: WeakKeyDictionary[Inventory, dict[tuple[str, str], Statement]] = WeakKe
 def analyze(sql: str, dialect: str, inventory: Inventory) -> Statement:
     """Never raises. A statement whose literals cannot be found is kept as a hash."""
     if len(sql) > CACHED_LENGTH or _DIALECT_DEPENDENT.search(sql):
-        return _read(sql, dialect, inventory) or _unreadable(sql, inventory)
+        return _read(sql, dialect, inventory) or hashed(sql, inventory)
     skeleton, literals = _skeleton(sql)
     known = _shapes.setdefault(inventory, {})
     if shape := known.get((skeleton, dialect)):
         return replace(shape, literals=(*literals, *shape.literals))
     statement = _read(sql, dialect, inventory)  # the guard has just tokenized this very text
     if statement is None:
-        return _unreadable(sql, inventory)
+        return hashed(sql, inventory)
     if len(known) >= CACHED_SHAPES:
         known.clear()
     in_skeleton = Counter(statement.literals) - Counter(literals)
@@ -108,7 +108,8 @@ def _names(terms: Sequence[Term]) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys(named) if name != "?")
 
 
-def _unreadable(sql: str, inventory: Inventory) -> Statement:
+def hashed(sql: str, inventory: Inventory) -> Statement:
+    """With none of its words but the tables that it names."""
     paths = (path.rpartition(".") for path in _SOURCE.findall(sql))
     tables = distinct([table for schema, _, name in paths if (table := inventory.find(name, schema))])
     fingerprint = digest(sql)

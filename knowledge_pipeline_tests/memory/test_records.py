@@ -104,3 +104,13 @@ def test_a_forgotten_insight_is_restored_to_the_status_that_it_had(runtime):
     with runtime.store.transaction() as db:
         lifecycle.move(db, [insight.id], Change.FORGOTTEN, stamp())
         assert lifecycle.restore(db, insight.id, stamp()).status is Status.APPROVED
+
+
+def test_a_note_that_gains_a_replaces_cannot_be_approved_as_it_was_read(runtime):
+    theirs, read = put(runtime, "Status 3 is cancelled.", owner=COLLEAGUE), put(runtime, "Status 3 is refunded.")
+    draft = Draft(Kind.NOTE, read.text, ANALYST, "analyst")
+    with runtime.store.transaction() as db:
+        first, retry = [save(db, draft, stamp(ANALYST), theirs.id) for _ in range(2)]
+    assert (retry.note.id, retry.note.replaces) == (first.note.id, theirs.id)
+    with pytest.raises(KnowledgeError, match="superseded"), runtime.store.transaction() as db:
+        lifecycle.approve(db, [read.id], stamp())

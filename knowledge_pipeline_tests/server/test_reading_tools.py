@@ -146,3 +146,12 @@ async def test_an_id_is_taken_back_as_the_text_form_shows_it(home):
     assert marked["id"] == saved["id"]
     assert texts(linked["memories"]) == [CENTS, ZONE]
     assert refused["error"]["message"] == "`id`: must be an id from an earlier reply, such as 12."
+
+
+@pytest.mark.parametrize("sql", ["Marmalade owes us how much", "CREATE USER reader IDENTIFIED BY marmalade"])
+async def test_what_is_not_a_read_is_logged_without_its_words(home, sql):
+    async with home.agent() as agent:
+        assert (await failure(agent, "execute_query", sql=sql))["error"]["kind"] == "not_read_only"
+    with home.runtime().store.reading() as db:
+        [event] = db.exec_driver_sql("SELECT CAST(e AS text) FROM query_events e").scalars()
+    assert "marmalade" not in event.lower()
