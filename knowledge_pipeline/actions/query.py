@@ -91,7 +91,7 @@ def _choose_connection(visit: Visit, sql: str, connection: str | None) -> str:
     if len(holders) == 1 and not survey.failures:
         return holders[0]
     if len(holders) > 1:
-        cause, candidates = "Several connections have the statement's tables.", tuple(holders)
+        cause, candidates = "Several connections have the statement's tables.", tuple(sorted(holders))
     elif survey.failures:
         cause = f"The tables of {', '.join(survey.failures)} could not be read."
     else:
