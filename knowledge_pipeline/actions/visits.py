@@ -74,16 +74,23 @@ def without_memory(error: KnowledgeError) -> Pushed:
 def briefing_once(visit: Visit, first_connection: str | None = None) -> str | None:
     """None after a session's first time, and while the store is down."""
     runtime, caller = visit.runtime, visit.caller
-    with suppress(KnowledgeError):
-        if runtime.ledger.first_briefing(visit.session, runtime.now()):
-            inventories = runtime.directory.survey(caller.connections, BRIEFING_PATIENCE_SECONDS).inventories
-            names = sorted(caller.connections, key=lambda name: name != first_connection)
-            places = [_place(runtime, name, inventories.get(name)) for name in names]
-            with runtime.store.reading() as db:
-                briefing = brief(places, preferences(db, caller))
-                visit.deliver(db, briefing.preferences, Via.BRIEFING)
-            return briefing.text
-    return None
+    if runtime.ledger.briefed_here(visit.session):
+        return None
+    try:
+        inventories = runtime.directory.survey(caller.connections, BRIEFING_PATIENCE_SECONDS).inventories
+        names = sorted(caller.connections, key=lambda name: name != first_connection)
+        places = [_place(runtime, name, inventories.get(name)) for name in names]
+        with runtime.store.reading() as db:
+            briefing = brief(places, preferences(db, caller))
+        # Claimed only once it is made, so that an outage or a cancel on the way leaves it for the next call.
+        if visit.cancel.cancelled or not runtime.ledger.first_briefing(visit.session, runtime.now()):
+            return None
+    except KnowledgeError:
+        return None
+    if briefing.preferences:
+        with suppress(KnowledgeError), runtime.store.reading() as db:
+            visit.deliver(db, briefing.preferences, Via.BRIEFING)
+    return briefing.text
 
 
 def _place(runtime: Runtime, connection: str, inventory: Inventory | None) -> Place:

@@ -36,6 +36,9 @@ class Ledger(Protocol):
     def running_session(self, caller: Caller, now: datetime) -> str:
         """The session of a caller who names none."""
 
+    def briefed_here(self, session: str) -> bool:
+        """Whether this process knows, without asking the store, that the session has had its briefing."""
+
     def first_briefing(self, session: str, now: datetime) -> bool:
         """True once for each session."""
 
@@ -62,9 +65,10 @@ class StoredLedger:
             started = db.scalar(QUERIES["continue_idle"], {"caller_key": key, "now": now, "idle": IDLE})
         return session_key(caller, f"since {started.timestamp()}")
 
+    def briefed_here(self, session: str) -> bool:
+        return session in self._briefed
+
     def first_briefing(self, session: str, now: datetime) -> bool:
-        if session in self._briefed:
-            return False
         with self._store.reading() as db:
             first = bool(db.scalar(QUERIES["brief"], {"session": session, "now": now}))
         with self._lock:
@@ -99,6 +103,9 @@ class LocalLedger:
             started = now if now - last_seen > IDLE else started
             self._running[key] = started, now
         return session_key(caller, f"since {started.timestamp()}")
+
+    def briefed_here(self, session: str) -> bool:
+        return session in self._briefed
 
     def first_briefing(self, session: str, now: datetime) -> bool:
         with self._lock:

@@ -50,7 +50,7 @@ def _answer(runtime: Runtime, origin: Origin, tool: Tool, given: dict[str, Any],
         reply = tool.answer(visit, arguments).model_dump(mode="json")
     except KnowledgeError as error:
         reply = _failed(error)
-    if tool.briefs and not cancel.cancelled and (briefing := briefing_once(visit, reply.get("connection"))):
+    if tool.briefs and (briefing := briefing_once(visit, reply.get("connection"))):
         reply["briefing"] = briefing
     return reply
 

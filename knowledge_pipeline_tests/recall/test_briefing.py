@@ -1,8 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from knowledge_pipeline.actions.visits import Visit, briefing_once
 from knowledge_pipeline.recall.briefing import Place, brief
 from knowledge_pipeline.warehouse.model import Inventory, Table
+from knowledge_pipeline_tests.homes import ANALYST
 
 
 def place(name, schemas, tables):
@@ -24,3 +26,9 @@ def test_a_briefing_stays_under_4_kb_and_says_when_there_is_more(connections, sc
     ).text
     assert len(text.encode()) < 4000
     assert text.count("täble_") == connections * schemas * tables or "Call list_datasets" in text
+
+
+def test_a_cancelled_call_leaves_the_briefing_for_the_next(runtime):
+    cancelled, second, third = (Visit(runtime, runtime.caller(ANALYST, "analyst"), "one") for _ in range(3))
+    cancelled.cancel.cancel()
+    assert [briefing_once(visit) is not None for visit in (cancelled, second, third)] == [False, True, False]
