@@ -5,6 +5,7 @@ import os
 from contextlib import contextmanager
 
 import pytest
+from dagster._core.storage.defs_state.base import set_defs_state_storage
 from hypothesis import HealthCheck, settings
 from sqlalchemy import NullPool, create_engine
 
@@ -24,6 +25,13 @@ def pytest_configure():
     # Whoever runs the tests may have a real home, and it must stay out of reach.
     for name in [name for name in os.environ if name.startswith(("KNOWLEDGE_", "DAGSTER_HOME"))]:
         del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def no_leftover_instance():
+    """A sensor's test context leaves its closed instance as Dagster's current one, and then no definitions load."""
+    with set_defs_state_storage(None):
+        yield
 
 
 @pytest.fixture
