@@ -1,6 +1,6 @@
 """Recall on BIRD's evidence and on paraphrases, at several blends and without each signal; bytes pushed with a result.
 
-It calls the library, and embeds each question once. `../shared/checks/recall.py` measures the same through MCP.
+It calls the library, and embeds each question once.
 """
 
 import argparse
