@@ -107,12 +107,21 @@ async def test_a_clients_cancel_stops_the_query_on_the_engine(home, postgres_url
         with store.reading() as db:
             return db.exec_driver_sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'").scalar()
 
+    answered = asyncio.Event()
+
+    async def note_answer(response):
+        if b"pg_sleep" in response.request.content:
+            answered.set()
+
     with served(home) as url:
-        async with http_agent(url, key_of(home), mode=mode) as agent:
+        async with http_agent(url, key_of(home), {"response": [note_answer]}, mode=mode) as agent:
             asked = asyncio.create_task(call(agent, "execute_query", sql="SELECT pg_sleep(500)", connection="slow"))
             await asyncio.to_thread(eventually, sleeping, 30)
             asked.cancel()
             assert await asyncio.to_thread(eventually, lambda: not sleeping(), 30)
+            if mode == "legacy":  # its request stays open, and the SDK's client fails if closed as the reply arrives
+                await asyncio.wait_for(answered.wait(), 30)
+            assert (await call(agent, "execute_query", sql="SELECT 1", connection="slow"))["rows"] == [[1]]
 
 
 async def test_health_readiness_and_metrics_need_no_key_and_hold_no_text(home):
