@@ -38,6 +38,7 @@ class Section(BaseModel):
 class StoreSettings(Section):
     url: SecretStr | None = Field(None, description="Postgres with pgvector, as its owner. Left out: embedded.")
     server_url: SecretStr | None = Field(None, description="The same database as the role of `sql/roles.sql`.")
+    programs: Path | None = Field(None, description="The bin folder of Postgres 18 with pgvector. Left out: fetched.")
 
 
 class MemorySettings(Section):
@@ -149,6 +150,10 @@ class Settings(BaseSettings):
     @property
     def persona_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(("viewer", "analyst", "admin", *self.personas)))
+
+    @property
+    def postgres_programs(self) -> Path | None:
+        return self.home / self.store.programs.expanduser() if self.store.programs else None
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:

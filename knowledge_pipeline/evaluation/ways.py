@@ -96,7 +96,7 @@ def _require_ready(runtime: Runtime, caller: Caller) -> None:
 def _blank_runtime(settings: Settings) -> Iterator[Runtime]:
     """The same warehouses over an empty store, so that no note, fix or preference can leak in."""
     with tempfile.TemporaryDirectory(prefix="knowledge-eval-") as folder:
-        postgres = EmbeddedPostgres(Path(folder))
+        postgres = EmbeddedPostgres(Path(folder), settings.postgres_programs)
         store = StoreSettings(url=SecretStr(postgres.url().render_as_string()))
         blank = settings.model_copy(update={"store": store, "embedding": EmbeddingSettings(provider="none")})
         try:

@@ -33,13 +33,13 @@ class Store:
 
     def __init__(self, settings: Settings, role: Role = Role.OWNER) -> None:
         configured = settings.store
-        self.embedded = None if configured.url else EmbeddedPostgres(settings.home)
+        postgres = EmbeddedPostgres(settings.home, settings.postgres_programs)
+        self.embedded = None if configured.url else postgres
         if configured.url:
             self.owner_url = _parse(configured.url.get_secret_value(), "store.url")
             narrow = configured.server_url
             server_url = _parse(narrow.get_secret_value(), "store.server_url") if narrow else self.owner_url
         else:
-            postgres = EmbeddedPostgres(settings.home)
             self.owner_url, server_url = postgres.url(Role.OWNER), postgres.url(Role.SERVER)
         self.url = server_url if role is Role.SERVER else self.owner_url
         self._engine = self._connect(self.url)
