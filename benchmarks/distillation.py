@@ -16,9 +16,10 @@ import psutil
 
 from benchmarks.bird import open_home
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.learning import distillation, episodic_log
-from knowledge_pipeline.learning.episodes import Outcome, record_many
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.learning import distillation
+from knowledge_pipeline.learning.log import episodic_log
+from knowledge_pipeline.learning.log.episodes import Outcome, record_many
+from knowledge_pipeline.sqltext.analysis import analyze
 
 TABLES = 50
 FACTS = ("amount", "quantity", "discount", "weight", "score", "fee")

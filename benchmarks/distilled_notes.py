@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.bird import open_home
 from benchmarks.distillation import learn
 from benchmarks.sessions import replay
-from knowledge_pipeline.learning.episodes import Outcome, record_many
+from knowledge_pipeline.learning.log.episodes import Outcome, record_many
 from knowledge_pipeline.memory.reading import list_notes
 
 

@@ -21,8 +21,9 @@ import psutil
 from sqlalchemy import text
 
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.operations import passes, services
-from knowledge_pipeline.operations.processes import background_processes
+from knowledge_pipeline.operations.refresh import passes
+from knowledge_pipeline.operations.services import control
+from knowledge_pipeline.operations.services.processes import background_processes
 from knowledge_pipeline.recall.vectors import count_missing
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
 from knowledge_pipeline_tests.homes import COMMAND, SHOP, Home, call, failure
@@ -211,19 +212,19 @@ def fault_run(folder, kills, seed):
     home.database("shop", SHOP)
     with ExitStack() as stack:
         ollama = stack.enter_context(Ollama(folder / "ollama"))
-        stack.callback(services.stop_home, home.path)
+        stack.callback(control.stop_home, home.path)
         stack.callback(home.close)
         home.configure(
             embedding={"provider": "ollama", "model": MODEL, "url": ollama.url},
             server={"port": free_port(), "dagster_port": free_port()},
         )
         runtime = home.runtime()
-        load = Load(services.up(runtime.settings).pages, key_of(home))
+        load = Load(control.up(runtime.settings).pages, key_of(home))
         damage.kills = asyncio.run(_under_load(load, Killer(home, ollama, load, random.Random(seed)), kills))
         started = time.monotonic()
         eventually(lambda: _has_caught_up(runtime), RECOVERY_SECONDS)
         damage.recovery_seconds = time.monotonic() - started
-        services.stop_home(home.path)
+        control.stop_home(home.path)
 
         stored = _rows(runtime, "SELECT id, text FROM memory_records WHERE source IS NULL")
         events = _rows(runtime, "SELECT session, error_class FROM query_events")

@@ -17,12 +17,12 @@ from sqlalchemy import NullPool, create_engine, text
 
 from benchmarks.distillation import FACTS, SESSION_LENGTH, TABLES, empty_store, learn, outcomes
 from knowledge_pipeline.embedding.providers import Embedder
-from knowledge_pipeline.learning.episodes import record_many
+from knowledge_pipeline.learning.log.episodes import record_many
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import Draft, Kind
 from knowledge_pipeline.memory.records import insert_notes
-from knowledge_pipeline.operations.archive import export_store, import_store
-from knowledge_pipeline.operations.refresh import refresh
+from knowledge_pipeline.operations.backup.archive import export_store, import_store
+from knowledge_pipeline.operations.refresh.running import refresh
 from knowledge_pipeline.recall.index import index_missing
 from knowledge_pipeline.recall.vectors import embed_missing
 from knowledge_pipeline_tests.homes import SHOP, Home

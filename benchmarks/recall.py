@@ -20,7 +20,7 @@ from knowledge_pipeline.actions.visits import Visit
 from knowledge_pipeline.recall import ranking
 from knowledge_pipeline.recall.ambient import Reading, ambient
 from knowledge_pipeline.recall.search import SearchRequest, search
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.sqltext.analysis import analyze
 from knowledge_pipeline_tests.homes import ANALYST, texts
 
 PARAPHRASES = Path(__file__).with_name("data") / "paraphrases.tsv"

@@ -11,8 +11,8 @@ from collections.abc import Awaitable, Callable
 import httpx2
 
 from benchmarks.bird import open_home
-from knowledge_pipeline.actions.keys import create_key
 from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.identity.keys import create_key
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import Category, Confidence, Draft, Kind
 from knowledge_pipeline.memory.records import insert_notes

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from knowledge_pipeline.warehouse.analysis import Statement, analyze
+from knowledge_pipeline.sqltext.analysis import Statement, analyze
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.engines import open_warehouse
-from knowledge_pipeline.warehouse.model import Inventory
 
 
 @dataclass(frozen=True)

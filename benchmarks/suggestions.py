@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.sessions import Session, replay
-from knowledge_pipeline.learning.candidates import Signal
-from knowledge_pipeline.learning.fixes import explain
-from knowledge_pipeline.learning.mistakes import tables_at_fault
-from knowledge_pipeline.learning.shapes import Lesson, shape_of
-from knowledge_pipeline.learning.suggestions import DECISIVE, WEIGHTS, candidates
-from knowledge_pipeline.warehouse.analysis import terms_of
+from knowledge_pipeline.advice.candidates import Signal
+from knowledge_pipeline.advice.suggestions import DECISIVE, WEIGHTS, candidates
+from knowledge_pipeline.learning.fixes.mistakes import tables_at_fault
+from knowledge_pipeline.learning.fixes.pairing import explain
+from knowledge_pipeline.learning.log.shapes import Lesson, shape_of
+from knowledge_pipeline.sqltext.analysis import terms_of
 from knowledge_pipeline.warehouse.failures import ErrorClass, classify
 
 PASS_EVERY = 500

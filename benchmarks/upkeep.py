@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from knowledge_pipeline.learning import staleness, usage
-from knowledge_pipeline.learning.watch import look_for_changes
+from knowledge_pipeline.upkeep import staleness, usage
+from knowledge_pipeline.upkeep.watch import look_for_changes
 from knowledge_pipeline_tests.homes import Home
 
 TABLES, COLUMNS, DELIVERIES_PER_NOTE = 200, 20, 10

@@ -8,7 +8,7 @@ import uvicorn
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from knowledge_pipeline.actions.keys import create_key
+from knowledge_pipeline.identity.keys import create_key
 from knowledge_pipeline.server.http import http_app
 from knowledge_pipeline.server.ports import listen
 from knowledge_pipeline.store.database import Role

@@ -8,7 +8,8 @@ from knowledge_pipeline.actions.visits import Pushed, Visit, push
 from knowledge_pipeline.catalog.subjects import SubjectKind, table_subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.recall.ambient import Reading
-from knowledge_pipeline.warehouse.model import ForeignKey, Index, Limits, Table
+from knowledge_pipeline.sqltext.inventory import ForeignKey, Index, Table
+from knowledge_pipeline.warehouse.model import Limits
 
 MAX_LISTED = 500
 PATIENCE_SECONDS = 3

@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.learning import staleness
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.memory.notes import MAX_TEXT, Note, Status, storable
 from knowledge_pipeline.memory.reading import visible_notes
+from knowledge_pipeline.upkeep import staleness
 
 MAX_IDS = 1000
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.learning.evidence import Evidence, evidence_of
+from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import History, history, visible_note, visible_notes

@@ -14,7 +14,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.recall.ambient import Reading
 from knowledge_pipeline.recall.sessions import LocalLedger
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.sqltext.analysis import analyze
 
 NEWCOMER = "newcomer@example.invalid"  # owns no note, so gets only what the team shares
 

@@ -11,14 +11,14 @@ from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.actions.write import Written, commit, resolve_subjects
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.learning.evidence import Evidence, evidence_of
-from knowledge_pipeline.learning.staleness import update_flags
+from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
 from knowledge_pipeline.memory import lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Change, Stamp
 from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Note, Status, checked_text, storable
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep.staleness import update_flags
 
 QUERIES = named_queries("memory")
 

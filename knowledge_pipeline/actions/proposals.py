@@ -8,9 +8,9 @@ from typing import Self
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
-from knowledge_pipeline.catalog import datahub
-from knowledge_pipeline.catalog.datahub_entities import Entity
+from knowledge_pipeline.catalog.sources import datahub
 from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.datahub.entities import Entity
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller

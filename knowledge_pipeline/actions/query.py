@@ -11,14 +11,15 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.views import Failure, optional
 from knowledge_pipeline.actions.visits import Pushed, Visit, push, without_memory
+from knowledge_pipeline.advice.errors import advise
+from knowledge_pipeline.advice.filters import missing_filters
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
-from knowledge_pipeline.learning import episodes
-from knowledge_pipeline.learning.advice import advise
-from knowledge_pipeline.learning.filters import missing_filters
+from knowledge_pipeline.learning.log import episodes
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall.ambient import Reading
-from knowledge_pipeline.warehouse.analysis import Statement, analyze, hashed
-from knowledge_pipeline.warehouse.model import Inventory, Limits, Rows
+from knowledge_pipeline.sqltext.analysis import Statement, analyze, hashed
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.warehouse.model import Limits, Rows
 
 CATALOG_PATIENCE_SECONDS = 3
 logger = logging.getLogger(__name__)

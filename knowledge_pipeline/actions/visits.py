@@ -16,8 +16,8 @@ from knowledge_pipeline.memory.reading import preferences
 from knowledge_pipeline.recall.ambient import Reading, ambient
 from knowledge_pipeline.recall.briefing import Place, brief
 from knowledge_pipeline.recall.sessions import Via
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel
-from knowledge_pipeline.warehouse.model import Inventory
 
 BRIEFING_PATIENCE_SECONDS = 1.5
 UNCONSULTED = "Memory could not be consulted, so notes may be missing."

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
+from knowledge_pipeline.advice.filters import validate_filter
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.learning.checks import run_check
-from knowledge_pipeline.learning.filters import validate_filter
-from knowledge_pipeline.learning.staleness import flag_new
 from knowledge_pipeline.memory import records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -32,6 +30,8 @@ from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.recall.similar import similar
 from knowledge_pipeline.recall.vectors import embed_now
+from knowledge_pipeline.upkeep.checks import run_check
+from knowledge_pipeline.upkeep.staleness import flag_new
 
 _NOTE_ID = re.compile(r"#?[0-9]+")
 

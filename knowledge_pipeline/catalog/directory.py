@@ -13,10 +13,10 @@ from knowledge_pipeline.catalog.names import find_subject, unknown_subject
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.engines.base import Warehouse
-from knowledge_pipeline.warehouse.model import Inventory
 
 QUICK_READ_SECONDS = 0.5
 RESOLVE_PATIENCE_SECONDS = 30

@@ -17,8 +17,8 @@ from knowledge_pipeline.catalog.subjects import (
     schema_subject,
     table_subject,
 )
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.store.queries import fetch, named_queries
-from knowledge_pipeline.warehouse.model import Inventory, Table
 
 QUERIES = named_queries("catalog")
 _TABLE = TypeAdapter(Table)

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog.annotations import Annotation, load_annotations
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.sqltext.inventory import Table
 from knowledge_pipeline.store.queries import named_queries
-from knowledge_pipeline.warehouse.model import Table
 
 QUERIES = named_queries("review")
 SHOWN_COLUMNS = 60

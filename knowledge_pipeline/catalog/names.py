@@ -7,7 +7,7 @@ from rapidfuzz.distance import JaroWinkler
 from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
-from knowledge_pipeline.catalog.urns import Urn, parse_urn
+from knowledge_pipeline.datahub.urns import Urn, parse_urn
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.store.queries import named_queries
 

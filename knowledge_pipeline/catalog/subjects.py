@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from sqlalchemy import Row
 
-from knowledge_pipeline.warehouse.model import Datatype, Table
+from knowledge_pipeline.sqltext.inventory import Datatype, Table
 
 
 class SubjectKind(StrEnum):

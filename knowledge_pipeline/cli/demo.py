@@ -30,7 +30,7 @@ def demo(
     """Play the whole loop on a sample warehouse, in KNOWLEDGE_HOME/demo, which each run makes anew."""
     from knowledge_pipeline.demo.home import fresh_home
     from knowledge_pipeline.demo.story import ANALYST
-    from knowledge_pipeline.operations.services import stop_home
+    from knowledge_pipeline.operations.services.control import stop_home
     from knowledge_pipeline.operations.setup import stdio_snippet
 
     settings = fresh_home(load_settings())
@@ -53,7 +53,7 @@ def _play(settings: Settings) -> None:
     from knowledge_pipeline.demo.home import WAREHOUSE
     from knowledge_pipeline.demo.shop import build_shop
     from knowledge_pipeline.demo.story import Story
-    from knowledge_pipeline.operations.refresh import refresh
+    from knowledge_pipeline.operations.refresh.running import refresh
 
     def run_pipeline() -> None:
         with progress_bar("Materializing the assets") as report:
@@ -75,9 +75,9 @@ def _play(settings: Settings) -> None:
 
 
 def _serve(settings: Settings) -> None:
-    from knowledge_pipeline.actions.keys import create_key
     from knowledge_pipeline.demo.story import ANALYST, STEWARD
-    from knowledge_pipeline.operations.services import up
+    from knowledge_pipeline.identity.keys import create_key
+    from knowledge_pipeline.operations.services.control import up
     from knowledge_pipeline.web.signin import sign_in_link
 
     with progress_bar("Starting the Dagster UI and the review pages"):

@@ -82,7 +82,7 @@ def queries(
 @commands.command()
 def store(file: Path) -> None:
     """Restore what `export` wrote, into an empty store."""
-    from knowledge_pipeline.operations.archive import import_store
+    from knowledge_pipeline.operations.backup.archive import import_store
 
     with open_runtime() as runtime, progress_bar("Importing") as report:
         restored = import_store(runtime, file, report)

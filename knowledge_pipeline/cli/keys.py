@@ -19,7 +19,7 @@ def create(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a key and print it. Only its hash is stored, so it is not shown again."""
-    from knowledge_pipeline.actions.keys import create_key
+    from knowledge_pipeline.identity.keys import create_key
 
     with open_runtime() as runtime:
         made = create_key(runtime, runtime.caller(email, persona), label)
@@ -33,7 +33,7 @@ def create(
 @keys.command("list")
 def list_(as_json: JsonFlag = False) -> None:
     """List the keys, without their secrets."""
-    from knowledge_pipeline.actions.keys import list_keys
+    from knowledge_pipeline.identity.keys import list_keys
 
     with open_runtime() as runtime:
         found = list_keys(runtime)
@@ -52,7 +52,7 @@ def list_(as_json: JsonFlag = False) -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="The key's id, or the whole key.")]) -> None:
     """Revoke a key. Every server refuses it from its next request."""
-    from knowledge_pipeline.actions.keys import revoke_key
+    from knowledge_pipeline.identity.keys import revoke_key
 
     with open_runtime() as runtime:
         say(f"Revoked {revoke_key(runtime, key)}.")

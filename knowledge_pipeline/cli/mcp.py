@@ -70,7 +70,7 @@ def _prepare(runtime: "Runtime", housekeeping: bool) -> None:
             logging.getLogger(__name__).warning(error.message)
             return
         if housekeeping:
-            from knowledge_pipeline.operations.housekeeping import launch_pass
+            from knowledge_pipeline.operations.refresh.housekeeping import launch_pass
 
             launch_pass(runtime)
 

@@ -26,7 +26,7 @@ def refresh(
 ) -> None:
     """Bring every asset up to date once. Needs no daemon, and waits for a pass that is already running."""
     working = None if budget is None else _enforce(budget)
-    from knowledge_pipeline.operations import refresh as passes
+    from knowledge_pipeline.operations.refresh import running as passes
 
     logging.basicConfig(level=logging.ERROR)  # Dagster warns of each retry of a store that is down
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -52,7 +52,7 @@ def worker(
     concurrency: Annotated[int, typer.Option(min=1, help="Steps that it executes at once.")] = 2,
 ) -> None:
     """Execute steps for the Celery broker in `dagster.broker_url`, until stopped. Needs the `celery` extra."""
-    from knowledge_pipeline.operations.workers import work
+    from knowledge_pipeline.operations.services.workers import work
 
     work(load_settings(), name, concurrency)
 

@@ -12,7 +12,7 @@ from knowledge_pipeline.cli.terminal import JsonFlag, open_runtime, print_json, 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.operations.passes import Pass
+    from knowledge_pipeline.operations.refresh.passes import Pass
     from knowledge_pipeline.operations.status import Status
 
 app = typer.Typer()
@@ -56,7 +56,7 @@ def doctor(as_json: JsonFlag = False) -> None:
 @app.command()
 def export() -> None:
     """Write the whole store to stdout as JSON Lines, which `import store FILE` takes back."""
-    from knowledge_pipeline.operations.archive import export_store
+    from knowledge_pipeline.operations.backup.archive import export_store
 
     output = sys.stdout.buffer
     try:

@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.catalog import entities, sources
+from knowledge_pipeline.catalog import entities
+from knowledge_pipeline.catalog.sources import annotating
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import (
     markdown_table,
@@ -21,9 +22,9 @@ from knowledge_pipeline.defs.metadata import (
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, still_running
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.learning.catalog_notes import outdated, update_notes
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep.catalog_notes import outdated, update_notes
 
 QUERIES = named_queries("catalog_upkeep")
 PREVIEWS = named_queries("previews")
@@ -42,7 +43,7 @@ def warehouse_schemas(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """
     runtime = knowledge.open()
     failures = runtime.directory.read_all(runtime.settings.connections)
-    inventories = sources.stored_inventories(runtime.settings, runtime.store, runtime.directory)
+    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
     with runtime.store.reading() as db:
         versions = {name: entities.stored_fingerprint(db, name) or "" for name in inventories}
     tables = {name: len(inventory.tables) for name, inventory in inventories.items()}
@@ -56,8 +57,8 @@ def dbt_project(knowledge: KnowledgeResource) -> dg.ObserveResult:
     Optional: set `dbt` under a connection to the project's folder.
     """
     runtime = knowledge.open()
-    inventories = sources.stored_inventories(runtime.settings, runtime.store, runtime.directory)
-    reading = sources.read_dbt(runtime.settings, inventories, runtime.now())
+    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
+    reading = annotating.read_dbt(runtime.settings, inventories, runtime.now())
     described = {name: len(found) for name, found in reading.annotations.items() if found}
     versions = {name: version for name, version in reading.versions.items() if name in described}
     return observation(runtime, versions, "tables and columns described", described, reading.failures)
@@ -85,12 +86,12 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
         with runtime.store.transaction() as db:
             db.execute(QUERIES["forget_reads"], names)
     unanswered = runtime.directory.read_all(settings.connections)
-    inventories = sources.stored_inventories(settings, runtime.store, runtime.directory)
-    dbt = sources.read_dbt(settings, inventories, runtime.now())
-    datahub = sources.read_datahub(settings, runtime.store, inventories)
+    inventories = annotating.stored_inventories(settings, runtime.store, runtime.directory)
+    dbt = annotating.read_dbt(settings, inventories, runtime.now())
+    datahub = annotating.read_datahub(settings, runtime.store, inventories)
     with runtime.store.transaction() as db:
         for reading in (dbt, datahub):
-            sources.store_reading(db, reading, rebuild=config.rebuild)
+            annotating.store_reading(db, reading, rebuild=config.rebuild)
         kinds = db.execute(PREVIEWS["entity_counts"], names).all()
         metadata = table_metadata(
             db,

@@ -4,7 +4,7 @@ from collections import Counter
 
 import dagster as dg
 
-from knowledge_pipeline.catalog import sources
+from knowledge_pipeline.catalog.sources import annotating
 from knowledge_pipeline.defs.catalog import RebuildConfig, observation
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
@@ -23,8 +23,8 @@ def datahub_catalog(knowledge: KnowledgeResource) -> dg.ObserveResult:
     Optional: set `url` under `[datahub]`. While DataHub does not answer, what it last said stands.
     """
     runtime = knowledge.open()
-    inventories = sources.stored_inventories(runtime.settings, runtime.store, runtime.directory)
-    reading = sources.read_datahub(runtime.settings, runtime.store, inventories)
+    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
+    reading = annotating.read_datahub(runtime.settings, runtime.store, inventories)
     datasets = {name: len({one.urn for one in found}) for name, found in reading.annotations.items() if found}
     versions = {name: version for name, version in reading.versions.items() if name in datasets}
     return observation(runtime, versions, "datasets", datasets, reading.failures)

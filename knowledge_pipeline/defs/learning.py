@@ -8,7 +8,7 @@ from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_m
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.learning import distillation
-from knowledge_pipeline.learning import episodic_log as log
+from knowledge_pipeline.learning.log import episodic_log as log
 from knowledge_pipeline.memory.callers import open_connections
 
 MAX_UNCLASSIFIED_SHARE = 0.5

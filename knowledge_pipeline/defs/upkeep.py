@@ -10,10 +10,10 @@ from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_m
 from knowledge_pipeline.defs.notes import NOTES
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
-from knowledge_pipeline.learning import staleness, usage, verifications
-from knowledge_pipeline.learning.watch import look_for_changes
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep import staleness, usage, verifications
+from knowledge_pipeline.upkeep.watch import look_for_changes
 
 UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
 SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.operations.services import DEMO_FOLDER, stop_home
+from knowledge_pipeline.operations.services.control import DEMO_FOLDER, stop_home
 from knowledge_pipeline.server.ports import listen
 from knowledge_pipeline.settings import FILE_NAME, Settings, load_settings
 

@@ -19,13 +19,13 @@ from knowledge_pipeline.importing.lines import Account, Line
 from knowledge_pipeline.importing.records import peek, read_records
 from knowledge_pipeline.importing.scripts import read_script
 from knowledge_pipeline.importing.times import Times
-from knowledge_pipeline.learning.episodes import Outcome, record_many
+from knowledge_pipeline.learning.log.episodes import Outcome, record_many
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.sqltext import vocabulary
+from knowledge_pipeline.sqltext.analysis import UNREADABLE, Statement, analyze
+from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES, require_read
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.store.queries import named_queries
-from knowledge_pipeline.warehouse import vocabulary
-from knowledge_pipeline.warehouse.analysis import UNREADABLE, Statement, analyze
-from knowledge_pipeline.warehouse.guard import MAX_SQL_BYTES, require_read
-from knowledge_pipeline.warehouse.model import Inventory
 
 QUERIES = named_queries("upkeep")
 BATCH = 5000

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.lines import Account, Line, LineError, require_text
-from knowledge_pipeline.warehouse.guard import MAX_SQL_BYTES
-from knowledge_pipeline.warehouse.tokens import SQLPP, tokenize
-from knowledge_pipeline.warehouse.vocabulary import QUERY_VERBS, WRITE_VERBS
+from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES
+from knowledge_pipeline.sqltext.tokens import SQLPP, tokenize
+from knowledge_pipeline.sqltext.vocabulary import QUERY_VERBS, WRITE_VERBS
 
 MAX_SCRIPT = 50_000_000  # characters
 

@@ -9,17 +9,17 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
-from knowledge_pipeline.learning.episodic_log import LOCK, catch_up
-from knowledge_pipeline.learning.lessons import SOURCE, Finding
-from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Place
+from knowledge_pipeline.learning.log.episodic_log import LOCK, catch_up
+from knowledge_pipeline.learning.log.lessons import SOURCE, Finding
+from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, Place
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.derived import Synced, sync_derived
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import MAX_SUBJECTS, MAX_TEXT, PIPELINE, Draft, Kind
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import named_queries
-from knowledge_pipeline.warehouse.model import Inventory, Table
 
 QUERIES = named_queries("distillation")
 HABIT_SHARE = 0.5

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, Place, Shape, code, listed, places, table_places
 from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, qualified, spell, without_aliases
-from knowledge_pipeline.learning.shapes import Lesson, LessonKind, Place, Shape, code, listed, places, table_places
-from knowledge_pipeline.warehouse.model import Table
-from knowledge_pipeline.warehouse.outline import Role, Term, distinct, ends_operand
+from knowledge_pipeline.sqltext.inventory import Table
+from knowledge_pipeline.sqltext.outline import Role, Term, distinct, ends_operand
 
 MAX_QUERY = 600
 MAX_CONDITION = 200

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from knowledge_pipeline.warehouse.masking import Kind
-from knowledge_pipeline.warehouse.outline import Role, Term, ends_operand
+from knowledge_pipeline.sqltext.masking import Kind
+from knowledge_pipeline.sqltext.outline import Role, Term, ends_operand
 
 Phrase = list[Term]
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import partial
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.catalog.datahub import connect
+from knowledge_pipeline.catalog.sources.datahub import connect
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations.status import QUERIES, place_of
 from knowledge_pipeline.store.database import Role, Store

@@ -17,8 +17,8 @@ from dagster._serdes import ConfigurableClassData
 from dagster_postgres import DagsterPostgresStorage
 
 from knowledge_pipeline.defs.executor import HOME_OPTION
-from knowledge_pipeline.operations import passes
-from knowledge_pipeline.operations.processes import dagster_folder
+from knowledge_pipeline.operations.refresh import passes
+from knowledge_pipeline.operations.services.processes import dagster_folder
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import SQL_FOLDER

@@ -11,14 +11,14 @@ from pathlib import Path
 import tomlkit
 from sqlalchemy import make_url
 
-from knowledge_pipeline.actions.keys import create_key, list_keys
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.identity.keys import create_key, list_keys
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.settings import FILE_NAME, Settings
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.engines import open_warehouse
-from knowledge_pipeline.warehouse.model import Inventory
 
 _FILE_ENGINES = ("sqlite", "duckdb")
 _FILE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".duckdb")

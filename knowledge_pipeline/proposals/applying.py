@@ -17,7 +17,7 @@ from knowledge_pipeline.proposals.placing import Placer
 from knowledge_pipeline.store.database import Store
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.catalog.datahub_client import DataHub
+    from knowledge_pipeline.datahub.client import DataHub
 
 
 def require_approved(notes: Collection[Note]) -> None:

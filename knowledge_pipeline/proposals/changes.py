@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from sqlalchemy import Row
 
-from knowledge_pipeline.catalog.datahub_blocks import Author
 from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.datahub.blocks import Author
 
 URL = re.compile(r"(?<!\w)https?://[^\s<>\"]*[^\s<>\".,;]", re.IGNORECASE)
 

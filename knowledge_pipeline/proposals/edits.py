@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
-from knowledge_pipeline.catalog import datahub_blocks as blocks
-from knowledge_pipeline.catalog.datahub import label_id
-from knowledge_pipeline.catalog.datahub_entities import Entity, Json
-from knowledge_pipeline.catalog.urns import column_name
+from knowledge_pipeline.catalog.sources.datahub import label_id
+from knowledge_pipeline.datahub import blocks as blocks
+from knowledge_pipeline.datahub.entities import Entity, Json
+from knowledge_pipeline.datahub.urns import column_name
 from knowledge_pipeline.proposals.changes import URL, Change, ChangeKind
 
 ACTOR = "urn:li:corpuser:knowledge-pipeline"

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.catalog.datahub import label_id, label_names
-from knowledge_pipeline.catalog.datahub_entities import Entity
-from knowledge_pipeline.catalog.datahub_naming import Naming, find_datasets, known_urns, naming
 from knowledge_pipeline.catalog.entities import load_inventory
+from knowledge_pipeline.catalog.sources.datahub import label_id, label_names
+from knowledge_pipeline.catalog.sources.datahub_naming import Naming, find_datasets, known_urns, naming
 from knowledge_pipeline.catalog.subjects import table_subject
-from knowledge_pipeline.catalog.urns import escape
+from knowledge_pipeline.datahub.entities import Entity
+from knowledge_pipeline.datahub.urns import escape
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.sqltext.inventory import Table
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.warehouse.model import Table
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.catalog.datahub_client import DataHub
+    from knowledge_pipeline.datahub.client import DataHub
 
 _ENTITY_TYPES = {ChangeKind.TAG: "tag", ChangeKind.TERM: "glossaryTerm"}
 

@@ -15,7 +15,7 @@ from knowledge_pipeline.proposals.journal import Changeset, Stage
 from knowledge_pipeline.store.database import Store
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.catalog.datahub_client import DataHub
+    from knowledge_pipeline.datahub.client import DataHub
 
 EDITED = "Someone changed what we wrote, so it was left. Remove it or its marks in DataHub, and roll back again."
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.catalog.datahub_entities import DATASET_ASPECTS, Entity
+from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.proposals.changes import Change, ChangeState
 from knowledge_pipeline.proposals.edits import aspect_of
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.catalog.datahub_client import DataHub
+    from knowledge_pipeline.datahub.client import DataHub
 
 ATTEMPTS = 5
 Edit = Callable[[Entity, Change], Entity]

@@ -20,9 +20,9 @@ from knowledge_pipeline.recall.matching import Matches, Query, sorted_keys
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.statistics import current_statistics, last_statistics
 from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
+from knowledge_pipeline.sqltext.analysis import Statement
+from knowledge_pipeline.sqltext.inventory import Table
 from knowledge_pipeline.store.queries import fetch, named_queries
-from knowledge_pipeline.warehouse.analysis import Statement
-from knowledge_pipeline.warehouse.model import Table
 
 QUERIES = named_queries("ambient")
 POOL = 300  # notes looked at in each way, so that the work does not grow with the store

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby, islice
 
 from knowledge_pipeline.memory.notes import Note
-from knowledge_pipeline.warehouse.model import Inventory
+from knowledge_pipeline.sqltext.inventory import Inventory
 
 MAX_BYTES = 3900
 PREFERENCE_BYTES = 1800

@@ -10,9 +10,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from knowledge_pipeline.actions.identity import Authenticator
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.identity.tokens import Authenticator
 from knowledge_pipeline.server.calls import Origin
 from knowledge_pipeline.server.monitoring import REFUSALS
 from knowledge_pipeline.settings import ServerSettings

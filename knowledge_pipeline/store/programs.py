@@ -28,7 +28,7 @@ def postgres_programs(given: Path | None) -> Path:
         if not (given / name).is_file():
             raise KnowledgeError(
                 ErrorKind.INVALID,
-                f"`store.programs` is {given}, which has no `{name}`. Name the bin folder of Postgres 18 with pgvector.",
+                f"`store.programs` is {given}, which has no `{name}`. Name the bin folder of Postgres 18.",
             )
     return given
 

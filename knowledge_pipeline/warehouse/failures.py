@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from knowledge_pipeline.errors import ErrorKind
-from knowledge_pipeline.warehouse.analysis import Statement
-from knowledge_pipeline.warehouse.error_masking import mask_error
+from knowledge_pipeline.sqltext.analysis import Statement
+from knowledge_pipeline.sqltext.error_masking import mask_error
 
 MAX_NAME = 128
 _MAX_READ = 2000

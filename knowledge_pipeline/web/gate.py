@@ -13,9 +13,9 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from knowledge_pipeline.actions.identity import Authenticator
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
+from knowledge_pipeline.identity.tokens import Authenticator
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.web import signin
 from knowledge_pipeline.web.visitors import Exchange, Page, Visitor

@@ -14,7 +14,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.store.queries import named_queries
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.actions.identity import Authenticator
+    from knowledge_pipeline.identity.tokens import Authenticator
 
 QUERIES = named_queries("signin")
 LINK_MINUTES = 30

@@ -12,7 +12,7 @@ from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.reading import visible_notes
-from knowledge_pipeline.warehouse.model import Column, Inventory, Table
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, stamp
 from knowledge_pipeline_tests.proposals.stewards import Steward, states
 

@@ -6,7 +6,7 @@ from knowledge_pipeline.catalog.entities import store_inventory
 from knowledge_pipeline.catalog.names import find_subject
 from knowledge_pipeline.catalog.subjects import SubjectKind, column_subject, table_subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.warehouse.model import Column, Inventory, Table
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:sqlite,warehouse.main.orders,PROD)"
 

@@ -6,8 +6,8 @@ import stat
 import pytest
 from mcp import Client, StdioServerParameters
 
-from knowledge_pipeline.actions.keys import key_holder
 from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.identity.keys import key_holder
 from knowledge_pipeline.operations.setup import reach, write_settings
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, call

@@ -81,7 +81,7 @@ class Catalog:
 
     def await_search(self, urn, query="*"):
         """A live server's index lags."""
-        from knowledge_pipeline.catalog.datahub_client import DataHub
+        from knowledge_pipeline.datahub.client import DataHub
 
         eventually(lambda: urn in DataHub(self.gateway.url, self.token).search(urn.split(":")[2], query=query))
 

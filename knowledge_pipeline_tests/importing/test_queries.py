@@ -7,7 +7,7 @@ import pytest
 
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.learning.distillation import distill
-from knowledge_pipeline.learning.episodic_log import read_log
+from knowledge_pipeline.learning.log.episodic_log import read_log
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
 from knowledge_pipeline_tests.homes import SHOP
 from knowledge_pipeline_tests.importing.files import load_queries, stored

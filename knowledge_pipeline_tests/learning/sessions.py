@@ -3,13 +3,13 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
+from knowledge_pipeline.advice.errors import advise
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.learning.advice import advise
 from knowledge_pipeline.learning.distillation import distill
-from knowledge_pipeline.learning.episodes import Outcome, record_many
-from knowledge_pipeline.learning.episodic_log import read_log
+from knowledge_pipeline.learning.log.episodes import Outcome, record_many
+from knowledge_pipeline.learning.log.episodic_log import read_log
 from knowledge_pipeline.memory.reading import list_notes
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.sqltext.analysis import analyze
 from knowledge_pipeline.warehouse.model import Limits
 from knowledge_pipeline_tests.homes import ANALYST, STEWARD
 

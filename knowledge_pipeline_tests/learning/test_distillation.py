@@ -1,6 +1,6 @@
 import pytest
 
-from knowledge_pipeline.learning.evidence import evidence_of
+from knowledge_pipeline.learning.log.evidence import evidence_of
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Change
 from knowledge_pipeline_tests.homes import stamp, texts

@@ -1,8 +1,8 @@
 import json
 
 from knowledge_pipeline.memory.notes import Category, Kind
-from knowledge_pipeline.operations import passes
-from knowledge_pipeline.operations.passes import Outcome
+from knowledge_pipeline.operations.refresh import passes
+from knowledge_pipeline.operations.refresh.passes import Outcome
 from knowledge_pipeline_tests.homes import put
 
 

@@ -137,7 +137,7 @@ class Session:
             assert change.value.removeprefix("urn:li:tag:") in self.hub.tags("orders", PLACES[place])
 
     def attempt(self, action):
-        from knowledge_pipeline.catalog.datahub_client import DataHub
+        from knowledge_pipeline.datahub.client import DataHub
 
         write = DataHub.write
         visible = [place for place in PLACES if self.ingested[place] in self.shown(place)]

@@ -6,8 +6,8 @@ from knowledge_pipeline.memory.notes import Draft, Kind
 from knowledge_pipeline.memory.records import insert_notes
 from knowledge_pipeline.recall.ambient import BUSY, POOL, Reading, ambient
 from knowledge_pipeline.recall.index import index_missing
-from knowledge_pipeline.warehouse.analysis import analyze
-from knowledge_pipeline.warehouse.model import Datatype, Table
+from knowledge_pipeline.sqltext.analysis import analyze
+from knowledge_pipeline.sqltext.inventory import Datatype, Table
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, stamp
 
 CENTS = "Values here are stored in cents, so divide by 100 for dollars."

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from knowledge_pipeline.actions.visits import Visit, briefing_once
 from knowledge_pipeline.recall.briefing import Place, brief
-from knowledge_pipeline.warehouse.model import Inventory, Table
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline_tests.homes import ANALYST
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from knowledge_pipeline.actions.keys import revoke_key
+from knowledge_pipeline.identity.keys import revoke_key
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, call, put, texts
 from knowledge_pipeline_tests.programs import eventually, free_port
 from knowledge_pipeline_tests.serving import http_agent, key_of, served

@@ -8,8 +8,8 @@ import jwt
 import pytest
 from oidc_provider_mock import run_server_in_thread
 
-from knowledge_pipeline.actions.identity import Authenticator
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.identity.tokens import Authenticator
 from knowledge_pipeline_tests.homes import ANALYST, call, texts
 from knowledge_pipeline_tests.programs import free_port
 from knowledge_pipeline_tests.serving import http_agent, key_of, served

@@ -1,9 +1,9 @@
 import pytest
 
 from knowledge_pipeline.errors import ErrorKind
-from knowledge_pipeline.warehouse.analysis import analyze
+from knowledge_pipeline.sqltext.analysis import analyze
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.failures import classify, masked_failure
-from knowledge_pipeline.warehouse.model import Inventory
 
 # As Trino 434 and AsterixDB 0.9.8 gave them. learning/test_fixes.py runs the other engines.
 RECORDED = [

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from knowledge_pipeline.actions.keys import create_key, revoke_key
+from knowledge_pipeline.identity.keys import create_key, revoke_key
 from knowledge_pipeline.memory.notes import Kind
 from knowledge_pipeline.store.database import Role
 from knowledge_pipeline.web.app import PAGES

@@ -1,8 +1,8 @@
 import pytest
 
 from knowledge_pipeline.actions.review import PAGE
-from knowledge_pipeline.learning.staleness import update_flags
 from knowledge_pipeline.memory.notes import Category, Kind
+from knowledge_pipeline.upkeep.staleness import update_flags
 from knowledge_pipeline_tests.homes import put
 from knowledge_pipeline_tests.web.visits import signed_in, submit, words
 

@@ -14,6 +14,8 @@ import ijson
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
+from knowledge_pipeline.sqltext.tokens import SQLPP
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.asterixdb_catalog import (
     describe_datasets,
@@ -23,8 +25,7 @@ from knowledge_pipeline.warehouse.engines.asterixdb_catalog import (
 )
 from knowledge_pipeline.warehouse.engines.asterixdb_statement import lacks_limit, projected_names
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, WHOLE_CATALOG, Warehouse, side_by_side
-from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
-from knowledge_pipeline.warehouse.tokens import SQLPP
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect
 
 _METADATA = replace(WHOLE_CATALOG, seconds=30)

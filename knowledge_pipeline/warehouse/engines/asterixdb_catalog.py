@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from knowledge_pipeline.warehouse.model import Column, Datatype, Index, Table
+from knowledge_pipeline.sqltext.inventory import Column, Datatype, Index, Table
 
 Record = dict[str, Any]
 _Types = dict[tuple[str, str], Record]

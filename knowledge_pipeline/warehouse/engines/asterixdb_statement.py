@@ -4,7 +4,7 @@ from itertools import accumulate, groupby, takewhile
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from knowledge_pipeline.warehouse.tokens import SQLPP, nesting, tokenize
+from knowledge_pipeline.sqltext.tokens import SQLPP, nesting, tokenize
 
 _AFTER_PROJECTION = {"FROM", "LET", "WHERE", "GROUP", "ORDER", "LIMIT", "OFFSET", "UNION", "EXCLUDE"}
 _NO_RECORD = {"VALUE", "ELEMENT", "RAW"}

@@ -11,9 +11,10 @@ from urllib.parse import quote
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.guard import require_read
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.warehouse.cancel import Cancel
-from knowledge_pipeline.warehouse.guard import require_read
-from knowledge_pipeline.warehouse.model import Inventory, Limits, Rows, Table
+from knowledge_pipeline.warehouse.model import Limits, Rows
 
 CONNECT_SECONDS = 5
 DISCOVERY_SECONDS = 300

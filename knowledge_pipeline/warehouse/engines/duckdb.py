@@ -14,11 +14,12 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
 from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
 from knowledge_pipeline.warehouse.engines.duckdb_catalog import read_catalog
-from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 
 if find_spec("duckdb") is None:
     raise ModuleNotFoundError("duckdb")

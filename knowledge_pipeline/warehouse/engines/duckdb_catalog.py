@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from knowledge_pipeline.sqltext.inventory import Column, Datatype, ForeignKey, Index, Inventory, Table
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.engines.base import literal
-from knowledge_pipeline.warehouse.model import Column, Datatype, ForeignKey, Index, Inventory, Rows, Table
+from knowledge_pipeline.warehouse.model import Rows
 
 QUERIES = named_queries("warehouse/duckdb")
 

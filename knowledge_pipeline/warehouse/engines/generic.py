@@ -12,9 +12,10 @@ from sqlalchemy.exc import CompileError, DBAPIError, NoSuchModuleError, SQLAlche
 from sqlglot.dialects.dialect import Dialect
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Column, ForeignKey, Index, Inventory, Table
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import Warehouse
-from knowledge_pipeline.warehouse.model import Column, ForeignKey, Index, Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect
 
 _SQLGLOT_NAMES = {"mssql": "tsql", "mariadb": "mysql", "awsathena": "athena", "cockroachdb": "postgres"}

@@ -16,13 +16,14 @@ from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
+from knowledge_pipeline.sqltext.tokens import tokenize
+from knowledge_pipeline.sqltext.vocabulary import QUERY_VERBS
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
 from knowledge_pipeline.warehouse.engines.postgres_catalog import QUERIES, read_catalog
-from knowledge_pipeline.warehouse.model import Inventory, Limits, QueryError, Rows, Table
-from knowledge_pipeline.warehouse.tokens import tokenize
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json
-from knowledge_pipeline.warehouse.vocabulary import QUERY_VERBS
 
 _IDLE_CONNECTIONS = 8
 # Python's types would lose months, infinity and years BC, so these stay as Postgres prints them.

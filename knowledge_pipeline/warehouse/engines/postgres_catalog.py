@@ -5,8 +5,8 @@ from typing import Any
 
 import psycopg
 
+from knowledge_pipeline.sqltext.inventory import Column, Datatype, ForeignKey, Index, Inventory, Table
 from knowledge_pipeline.store.queries import named_queries
-from knowledge_pipeline.warehouse.model import Column, Datatype, ForeignKey, Index, Inventory, Table
 
 QUERIES = named_queries("warehouse/postgres")
 _KINDS = {"r": "table", "p": "table", "v": "view", "m": "materialized view", "f": "foreign table"}

@@ -12,11 +12,12 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.warehouse import vocabulary
+from knowledge_pipeline.sqltext import vocabulary
+from knowledge_pipeline.sqltext.inventory import Column, ForeignKey, Index, Inventory, Table
+from knowledge_pipeline.sqltext.tokens import tokenize
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
-from knowledge_pipeline.warehouse.model import Column, ForeignKey, Index, Inventory, Limits, QueryError, Rows, Table
-from knowledge_pipeline.warehouse.tokens import tokenize
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect, too_wide
 
 _MAX_VALUE_BYTES = 32 * 2**20

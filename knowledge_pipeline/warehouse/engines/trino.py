@@ -16,6 +16,7 @@ from sqlalchemy import URL
 from trino.client import ClientSession, TrinoRequest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import (
@@ -26,7 +27,7 @@ from knowledge_pipeline.warehouse.engines.base import (
     quoted,
     side_by_side,
 )
-from knowledge_pipeline.warehouse.model import Column, Inventory, Limits, QueryError, Rows, Table
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json, too_wide
 
 QUERIES = named_queries("warehouse/trino")

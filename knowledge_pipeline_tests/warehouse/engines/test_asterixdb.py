@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from knowledge_pipeline.sqltext.inventory import Column, Datatype, Index
 from knowledge_pipeline.warehouse.engines.asterixdb_catalog import describe_datasets
 from knowledge_pipeline.warehouse.engines.asterixdb_statement import lacks_limit, projected_names
-from knowledge_pipeline.warehouse.model import Column, Datatype, Index, QueryError
+from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS, on_a_jvm
 
 

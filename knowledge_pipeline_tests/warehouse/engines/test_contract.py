@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.guard import require_read
 from knowledge_pipeline.warehouse.cancel import Cancel
-from knowledge_pipeline.warehouse.guard import require_read
 from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.programs import eventually
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS

@@ -3,7 +3,8 @@ import psutil
 import pytest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.warehouse.model import Datatype, QueryError
+from knowledge_pipeline.sqltext.inventory import Datatype
+from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS
 
 

@@ -7,8 +7,9 @@ import pytest
 from sqlalchemy import make_url
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Datatype, Index
 from knowledge_pipeline.warehouse.engines.generic import Generic
-from knowledge_pipeline.warehouse.model import Datatype, Index, QueryError
+from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.programs import eventually
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from knowledge_pipeline.warehouse.model import ForeignKey, QueryError
+from knowledge_pipeline.sqltext.inventory import ForeignKey
+from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS
 
 

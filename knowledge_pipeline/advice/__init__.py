@@ -1,0 +1,1 @@
+"""What a statement gets wrong, and what to write instead."""

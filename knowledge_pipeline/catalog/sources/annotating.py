@@ -1,0 +1,120 @@
+"""Read what dbt and DataHub say of each connection, and keep it when it changes."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.annotations import Annotation, Source, replace_annotations
+from knowledge_pipeline.catalog.directory import Directory
+from knowledge_pipeline.catalog.sources import datahub, dbt
+from knowledge_pipeline.catalog.sources.datahub_naming import known_urns, naming
+from knowledge_pipeline.catalog.sources.dbt_artifacts import Project, read_project
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.locks import take_turn
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("catalog_upkeep")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """By connection. One that failed has no annotations here, so what was known of it stays."""
+
+    source: Source
+    annotations: Mapping[str, Sequence[Annotation]] = field(default_factory=dict)
+    failures: Mapping[str, KnowledgeError] = field(default_factory=dict)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {connection: _version(found) for connection, found in self.annotations.items()}
+
+
+def stored_inventories(settings: Settings, store: Store, directory: Directory) -> dict[str, Inventory]:
+    """Of the connections that were ever read. No warehouse is asked."""
+    with store.reading() as db:
+        return {name: found for name in settings.connections if (found := directory.stored(db, name))}
+
+
+def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: datetime) -> Reading:
+    annotations: dict[str, list[Annotation]] = {}
+    failures = {}
+    for name, connection in settings.connections.items():
+        if connection.dbt is None:
+            annotations[name] = []
+            continue
+        try:
+            project = read_project(settings.home / connection.dbt.expanduser())
+        except KnowledgeError as error:
+            failures[name] = error
+            continue
+        if name not in inventories:
+            continue
+        found = dbt.annotate(project, name, inventories[name], now)
+        if found or not (unmatched := _unmatched(project, inventories[name])):
+            annotations[name] = found
+        else:
+            failures[name] = unmatched
+    return Reading(Source.DBT, annotations, failures)
+
+
+def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inventory]) -> Reading:
+    named = {name: naming(settings, name) if settings.datahub.url else None for name in settings.connections}
+    annotations: dict[str, list[Annotation]] = {name: [] for name, names in named.items() if names is None}
+    wanted = {name: names for name, names in named.items() if names and name in inventories}
+    if not wanted:
+        return Reading(Source.DATAHUB, annotations)
+    failures = {}
+    try:
+        with datahub.connect(settings.datahub) as hub:
+            for name, names in wanted.items():
+                with store.reading() as db:
+                    known = known_urns(db, name)
+                try:
+                    annotations[name] = datahub.read_annotations(hub, name, names, inventories[name], known)
+                except KnowledgeError as error:
+                    if error.is_outage:
+                        raise
+                    failures[name] = error
+    except KnowledgeError as error:
+        failures |= {name: error for name in wanted if name not in annotations}
+    return Reading(Source.DATAHUB, annotations, failures)
+
+
+def changed_connections(db: Connection, reading: Reading) -> list[str]:
+    """Those of which the source now says something else than is stored."""
+    stored = {row.connection: row.version for row in db.execute(QUERIES["versions"], {"part": reading.source.value})}
+    return [name for name, version in reading.versions.items() if version != stored.get(name, _version(()))]
+
+
+def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) -> None:
+    take_turn(db, "annotations")
+    changed = list(reading.annotations) if rebuild else changed_connections(db, reading)
+    for name in changed:
+        replace_annotations(db, reading.source, name, reading.annotations[name])
+        version = {"connection": name, "part": reading.source.value, "version": _version(reading.annotations[name])}
+        db.execute(QUERIES["record_version"], version)
+
+
+def _unmatched(project: Project, inventory: Inventory) -> KnowledgeError | None:
+    """A manifest of another target says nothing about this warehouse, which is not to say that nothing holds."""
+    nodes = list(dbt.relations(project).values())
+    if not nodes or any(dbt.locate(node, inventory) for node in nodes):
+        return None
+    example = ".".join(filter(None, (nodes[0].schema_name, nodes[0].alias or nodes[0].name)))
+    return KnowledgeError(
+        ErrorKind.NOT_FOUND,
+        f"None of the dbt project's {len(nodes)} tables, such as {example}, is in the warehouse. "
+        "Write the manifest with the dbt target that builds this warehouse.",
+    )
+
+
+def _version(annotations: Sequence[Annotation]) -> str:
+    lines = sorted(json.dumps({**vars(found), "subject": found.subject.id}) for found in annotations)
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:24]

@@ -1,0 +1,119 @@
+"""Read what DataHub says of a connection's tables."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from knowledge_pipeline.catalog.annotations import Annotation, Source
+from knowledge_pipeline.catalog.sources.datahub_naming import Naming, find_datasets, match
+from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
+from knowledge_pipeline.datahub import blocks as blocks
+from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity, Json
+from knowledge_pipeline.datahub.urns import column_name
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import DataHubSettings
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.datahub.client import DataHub
+
+DELETED = "deleted in DataHub"
+_NAME_ASPECTS = {"tag": "tagProperties", "glossaryTerm": "glossaryTermInfo"}
+
+
+@contextmanager
+def connect(settings: DataHubSettings) -> Iterator["DataHub"]:
+    """A client whose server has answered as DataHub does."""
+    if settings.url is None:
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, "This needs DataHub, which is not configured. Set `datahub.url`.")
+    try:
+        from knowledge_pipeline.datahub.client import DataHub
+    except ImportError:
+        message = "`datahub.url` is set, which needs DataHub's client. Run: pip install 'knowledge-pipeline[datahub]'"
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+    with closing(DataHub(settings.url, settings.token.get_secret_value().strip() if settings.token else None)) as hub:
+        hub.check()
+        yield hub
+
+
+def read_annotations(
+    hub: "DataHub", connection: str, names: Naming, inventory: Inventory, known: Collection[str]
+) -> list[Annotation]:
+    """All or an error. A dataset among `known`, the URNs of the last read, that is gone now was deleted."""
+    datasets = find_datasets(hub, names, inventory, inventory.tables, known)
+    if inventory.tables and not datasets:  # as likely another DataHub as a catalog that was wiped
+        advice = names.advice(connection, inventory.tables[0])
+        raise KnowledgeError(ErrorKind.NOT_FOUND, f"DataHub has none of the connection's tables. {advice}")
+    annotations = [found for table, dataset in datasets.items() for found in _annotate(connection, table, dataset)]
+    unmatched = match(names, inventory, [table for table in inventory.tables if table not in datasets], known)
+    present = hub.read("dataset", [urn for urn, *_ in unmatched.values()], DATASET_ASPECTS)
+    annotations += [
+        Annotation(table_subject(connection, table), Source.DATAHUB, deprecation=DELETED, urn=urn)
+        for table, (urn, *_) in unmatched.items()
+        if urn not in present
+    ]
+    tags = label_names(hub, "tag", {urn for found in annotations for urn in found.tags})
+    terms = label_names(hub, "glossaryTerm", {urn for found in annotations for urn in found.terms})
+    return [replace(found, tags=_named(found.tags, tags), terms=_named(found.terms, terms)) for found in annotations]
+
+
+def label_names(hub: "DataHub", entity_type: str, urns: Collection[str]) -> dict[str, str]:
+    """What people see for the tags or terms that DataHub defines, whose URNs are often random."""
+    aspect = _NAME_ASPECTS[entity_type]
+    defined = hub.read(entity_type, urns, [aspect, "status"]).values()
+    return {one.urn: one.aspect(aspect).get("name") or label_id(one.urn) for one in defined if not one.removed}
+
+
+def label_id(urn: str) -> str:
+    return unquote(urn.split(":", 3)[-1])
+
+
+def _annotate(connection: str, table: Table, dataset: Entity) -> Iterator[Annotation]:
+    edited = {**dataset.aspects, **dataset.aspect("editableDatasetProperties")}
+    whole = _annotation(table_subject(connection, table), dataset, dataset.aspect("datasetProperties"), edited)
+    links = dataset.aspect("institutionalMemory").get("elements", [])
+    facts = tuple(_storable(f"Documentation: {link['url']} ({link['description']}).") for link in links)
+    yield replace(whole, facts=facts, deprecation=_deprecation(dataset))
+    for column in table.columns:
+        if ingested := dataset.ingested_field(column.name):
+            edited = dataset.edited_field(column_name(ingested["fieldPath"]))
+            found = _annotation(column_subject(connection, table, column.name), dataset, ingested, edited)
+            if found.description or found.tags or found.terms:
+                yield replace(found, field_path=ingested["fieldPath"])
+
+
+def _annotation(subject: Subject, dataset: Entity, ingested: Json, edited: Json) -> Annotation:
+    """Our own blocks are left out: each is a note here already, which can go stale or be rolled back."""
+    text = edited.get("description") or ""
+    people = "" if blocks.is_copy(text) else blocks.without_blocks(text).strip()
+    return Annotation(
+        subject,
+        Source.DATAHUB,
+        description=_storable(people or ingested.get("description") or "").strip() or None,
+        tags=tuple(tag["tag"] for part in (ingested, edited) for tag in part.get("globalTags", {}).get("tags", [])),
+        terms=tuple(
+            one["urn"] for part in (ingested, edited) for one in part.get("glossaryTerms", {}).get("terms", [])
+        ),
+        urn=dataset.urn,
+    )
+
+
+def _deprecation(dataset: Entity) -> str | None:
+    deprecation = dataset.aspect("deprecation")
+    if dataset.removed:
+        return DELETED
+    if not deprecation.get("deprecated"):
+        return None
+    note = " ".join(_storable(blocks.without_marks(deprecation.get("note") or "")).split())
+    return f"deprecated in DataHub: {note}" if note else "deprecated in DataHub"
+
+
+def _named(urns: Collection[str], names: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(sorted({_storable(names.get(urn) or label_id(urn)) for urn in urns}))
+
+
+def _storable(text: str) -> str:
+    """JSON can hold a NUL or half of a surrogate pair, and Postgres cannot."""
+    return text.replace("\0", "").encode(errors="replace").decode()

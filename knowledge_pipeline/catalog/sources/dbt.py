@@ -1,0 +1,196 @@
+"""What a dbt project says about a warehouse's tables: descriptions, tests, lineage and deprecation."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from knowledge_pipeline.catalog.annotations import Annotation, Source
+from knowledge_pipeline.catalog.sources.dbt_artifacts import Constraint, Described, Documented, Node, Project, Relation
+from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
+
+SHOWN_VALUES = 50
+_RELATIONS = ("model", "seed", "snapshot", "source")
+_LAYOUT = re.compile("partition|cluster|sortkey1|diststyle")  # sizes and dates would change the note every day
+_CONSTRAINTS = {"primary_key": "the primary key", "unique": "unique", "not_null": "never null"}
+_QUOTES = "\"`[]' "
+
+
+def annotate(project: Project, connection: str, inventory: Inventory, now: datetime) -> list[Annotation]:
+    """One annotation for each table or column of the warehouse that the project says something about."""
+    merged: dict[int, Annotation] = {}
+    for found in _Reader(project, connection, inventory, now).annotations():
+        known = merged.get(found.subject.id, found)  # a seed may also be declared as a source
+        merged[found.subject.id] = replace(
+            known,
+            description=known.description or found.description,
+            facts=tuple(sorted({*known.facts, *found.facts})),
+            tags=tuple(sorted({*known.tags, *found.tags})),
+            deprecation=known.deprecation or found.deprecation,
+        )
+    return [found for found in merged.values() if found.description or found.facts or found.tags or found.deprecation]
+
+
+def relations(project: Project) -> dict[str, Node]:
+    """The nodes that are tables or views."""
+    return {
+        key: node
+        for key, node in sorted(project.nodes.items())
+        if node.resource_type in _RELATIONS and node.config.materialized != "ephemeral"
+    }
+
+
+class _Reader:
+    def __init__(self, project: Project, connection: str, inventory: Inventory, now: datetime) -> None:
+        self._project, self._connection, self._now = project, connection, now
+        self._relations = relations(project)
+        found = {key: locate(node, inventory) for key, node in self._relations.items()}
+        self._tables = {key: table for key, table in found.items() if table}
+
+    def annotations(self) -> Iterator[Annotation]:
+        for key, table in self._tables.items():
+            yield from self._of_relation(key, table)
+        for node in self._project.nodes.values():
+            if node.resource_type == "test":
+                yield from self._of_test(node)
+
+    def _of_relation(self, key: str, table: Table) -> Iterator[Annotation]:
+        node, relation = self._relations[key], self._project.relations.get(key, Relation())
+        subject = table_subject(self._connection, table)
+        yield _documentation(subject, node)
+        yield _observation(subject, relation.metadata, table.comment)
+        yield _fact(subject, *self._lineage(node), *_layout(relation))
+        if node.version and node.latest_version and str(node.version) != str(node.latest_version):
+            yield _fact(subject, f"It is not the latest version of the model {node.name}.")
+        if ends := node.deprecation_date:
+            if ends.replace(tzinfo=ends.tzinfo or UTC) <= self._now:
+                yield Annotation(subject, Source.DBT, deprecation=f"deprecated in dbt since {ends:%Y-%m-%d}")
+            else:
+                yield _fact(subject, f"It will be deprecated on {ends:%Y-%m-%d}.")
+        for documented in node.columns.values():
+            if column := _column(table, documented.name):
+                yield _documentation(column_subject(self._connection, table, column.name), documented)
+        for described in relation.columns.values():
+            if column := _column(table, described.name):
+                subject = column_subject(self._connection, table, column.name)
+                yield _observation(subject, described, column.comment)
+                if described.type and not column.type:
+                    yield _fact(subject, f"Its type is {described.type}.")
+
+    def _lineage(self, node: Node) -> list[str]:
+        parents, seen, waiting = set(), set(), list(node.depends_on.nodes)
+        while waiting:
+            if (key := waiting.pop()) in self._relations:
+                parents.add(self._name(key))
+            elif key in self._project.nodes and key not in seen:  # ephemeral, so look through it
+                seen.add(key)
+                waiting += self._project.nodes[key].depends_on.nodes
+        return [f"It is built from {', '.join(sorted(parents))}."] if parents else []
+
+    def _of_test(self, test: Node) -> Iterator[Annotation]:
+        arguments = _arguments(test)
+        tested = test.attached_node or self._referenced(test, arguments.get("model"))
+        if not (table := self._tables.get(tested)):
+            return
+        named = test.column_name or str(arguments.get("column_name") or "")
+        column = _column(table, named)
+        if named.strip(_QUOTES).isidentifier() and not column:
+            return
+        subject = column_subject(self._connection, table, column.name) if column else None
+        claim = self._claim(test, arguments, "it" if column or not named else named)
+        where = f" where {test.config.where}" if test.config.where else ""
+        strength = "Expected, as a warning only" if test.config.severity.lower() == "warn" else "Tested"
+        yield _fact(subject or table_subject(self._connection, table), f"{strength}: {claim}{where}.")
+
+    def _claim(self, test: Node, arguments: dict[str, object], it: str) -> str:
+        match test.test_metadata and test.test_metadata.name, arguments:
+            case "unique", _:
+                return f"{it} is unique"
+            case "not_null", _:
+                return f"{it} is never null"
+            case "accepted_values", {"values": list(values)}:
+                more = f" and {len(values) - SHOWN_VALUES} more" if len(values) > SHOWN_VALUES else ""
+                return f"{it} is one of {', '.join(map(repr, values[:SHOWN_VALUES]))}{more}"
+            case "relationships", {"to": to, "field": field} if parent := self._referenced(test, to):
+                return f"{it} joins to {self._name(parent)}.{str(field).strip(_QUOTES)}"
+            case "expression_is_true", {"expression": expression}:
+                return str(expression) if not test.column_name else f"{test.column_name} {expression}"
+            case "unique_combination_of_columns", {"combination_of_columns": list(columns)}:
+                return f"({', '.join(map(str, columns))}) is unique"
+            case name, _:
+                given = ", ".join(f"{k}={v}" for k, v in sorted(arguments.items()) if k not in ("model", "column_name"))
+                return f"{name or test.name}{f' ({given})' if given else ''}"
+
+    def _referenced(self, test: Node, jinja: object) -> str:
+        """The node that a `ref(...)` or `source(...)` means, among those that the test depends on."""
+        candidates = [key for key in test.depends_on.nodes if key in self._relations]
+        names = re.findall(r"""['"]([^'"]+)['"]""", str(jinja or ""))
+        named = [key for key in candidates if self._relations[key].name in names]
+        same_source = [key for key in named if self._relations[key].source_name in (names[:-1] or [""])]
+        return next(iter(same_source or named or (candidates if len(candidates) == 1 and not names else [])), "")
+
+    def _name(self, key: str) -> str:
+        return self._tables[key].qualified_name if key in self._tables else _table_name(self._relations[key])
+
+
+def _arguments(test: Node) -> dict[str, object]:
+    return dict(test.test_metadata.arguments) if test.test_metadata else {}
+
+
+def _table_name(node: Node) -> str:
+    return (node.identifier or node.alias or node.name).strip(_QUOTES)
+
+
+def locate(node: Node, inventory: Inventory) -> Table | None:
+    """Only in its own schema: a table of the same name elsewhere is another table."""
+    name = _table_name(node)
+    table = inventory.find(name, ".".join(part.strip(_QUOTES) for part in (node.database, node.schema_name) if part))
+    return table if table and table.name.casefold() == name.casefold() else None
+
+
+def _column(table: Table, name: str) -> Column | None:
+    name = name.strip(_QUOTES)
+    matches = [column for column in table.columns if column.name.casefold() == name.casefold()]
+    return min(matches, key=lambda column: column.name != name, default=None)
+
+
+def _documentation(subject: Subject, documented: Documented) -> Annotation:
+    flag = (documented.config.meta | documented.meta).get("deprecated")
+    said = flag.strip() if isinstance(flag, str) else str(bool(flag))
+    deprecated = said.lower() not in ("", "false", "no")
+    why = "" if said.lower() in ("true", "yes") else f": {_clean(said)}"
+    return Annotation(
+        subject,
+        Source.DBT,
+        _clean(documented.description) or None,
+        facts=tuple(_clean(fact) for constraint in documented.constraints if (fact := _constraint(constraint))),
+        tags=tuple(map(_clean, documented.tags)),
+        deprecation=f"deprecated in dbt{why}" if deprecated else None,
+    )
+
+
+def _constraint(constraint: Constraint) -> str | None:
+    it = f"({', '.join(constraint.columns)})" if constraint.columns else "it"
+    if constraint.type in _CONSTRAINTS:
+        return f"By contract, {it} is {_CONSTRAINTS[constraint.type]}."
+    return f"By contract, {constraint.expression}." if constraint.type == "check" and constraint.expression else None
+
+
+def _observation(subject: Subject, described: Described, own_comment: str | None) -> Annotation:
+    """A comment that dbt's catalog saw and our own read of the warehouse did not."""
+    return Annotation(subject, Source.DBT, None if own_comment else _clean(described.comment) or None)
+
+
+def _layout(relation: Relation) -> list[str]:
+    return [
+        f"{stat.label}: {stat.value}." for name, stat in relation.stats.items() if stat.include and _LAYOUT.search(name)
+    ]
+
+
+def _fact(subject: Subject, *facts: str) -> Annotation:
+    return Annotation(subject, Source.DBT, facts=tuple(map(_clean, facts)))
+
+
+def _clean(text: str) -> str:
+    return text.replace("\0", "").strip()

@@ -1,0 +1,1 @@
+"""DataHub's client, its names, and our blocks in its text."""

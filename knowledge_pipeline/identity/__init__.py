@@ -1,0 +1,1 @@
+"""API keys and OIDC tokens, and the callers that they stand for."""

@@ -1,0 +1,1 @@
+"""Errors, and the changes that repaired them."""

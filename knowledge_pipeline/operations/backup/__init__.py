@@ -1,0 +1,1 @@
+"""The export of a whole store, and its import."""

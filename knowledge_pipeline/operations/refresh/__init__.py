@@ -1,0 +1,1 @@
+"""Passes, each a run over every asset."""

@@ -1,0 +1,1 @@
+"""SQL as text: tokens, parsing, masking and the read-only guard."""

@@ -1,0 +1,169 @@
+"""Takes the literals and comments out of a statement."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+
+from sqlglot.tokenizer_core import Token, TokenType
+
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.tokens import SQLPP, STRINGS, tokenize
+
+MASKED_NUMBER, MASKED_STRING, MASKED_NAME = "?", "'?'", '"?"'
+
+_WORD = re.compile(r"[^\W\d][\w$]*")
+_PHRASE = re.compile(r"[A-Za-z_]\w*(\s+\w+)*")
+_SYMBOL = re.compile(r"[^\w\s'\"`\x00\x80-\U0010ffff]+")
+_SQLPP_KEYWORDS = frozenset({"value", "element", "raw", "let", "letting", "every", "satisfies", "missing"})
+
+
+class Kind(Enum):
+    WORD = auto()
+    KEYWORD = auto()
+    QUOTED = auto()
+    STRING = auto()
+    NUMBER = auto()
+    SYMBOL = auto()
+
+
+@dataclass(slots=True)
+class Lexeme:
+    kind: Kind
+    text: str  # as written, or the mask
+    name: str  # without its quotes
+    spaced: bool  # whether a space or a comment came before it
+
+
+@dataclass(frozen=True, slots=True)
+class Masked:
+    lexemes: tuple[Lexeme, ...]
+    literals: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(f" {part.text}" if part.spaced else part.text for part in self.lexemes).lstrip()
+
+
+def mask(sql: str, dialect: str, inventory: Inventory) -> Masked | None:
+    """None where literals cannot be told from the rest, as after a stray quote."""
+    tokens = tokenize(sql, dialect)
+    lexemes = None if tokens is None else _lexemes(sql, tokens, dialect)
+    if lexemes is None or _is_garbled(lexemes, dialect):
+        return None
+    names = _names(lexemes, inventory, dialect) if any(part.kind is Kind.QUOTED for part in lexemes) else set()
+    kept: list[Lexeme] = []
+    literals = []
+    for part in lexemes:
+        is_value = part.kind in (Kind.STRING, Kind.NUMBER)
+        if is_value or (part.kind is Kind.QUOTED and part.name.casefold() not in names):
+            literals.append(part.name)
+            _hide(part, kept)
+        kept.append(part)
+        _shorten_list(kept)
+    while kept and kept[-1].text == ";":
+        kept.pop()
+    return Masked(tuple(kept), tuple(literal for literal in literals if literal != "?"))
+
+
+def holds_values(masked: str, dialect: str) -> bool:
+    """Whether a string or a long number is left in what should be a masked statement."""
+    return any(
+        token.text != "?"
+        if token.token_type in STRINGS
+        else token.token_type is TokenType.NUMBER and len(token.text) > 1
+        for token in tokenize(masked, dialect) or ()
+    )
+
+
+def _lexemes(sql: str, tokens: Sequence[Token], dialect: str) -> list[Lexeme] | None:
+    lexemes = []
+    end = -1
+    for token in tokens:
+        if token.token_type is TokenType.HINT:
+            continue
+        written = sql[token.start : token.end + 1]
+        kind = _kind(token, written, dialect)
+        if kind is None:
+            return None
+        text = " ".join(written.split()) if kind is Kind.KEYWORD else written
+        name = token.text if kind in (Kind.QUOTED, Kind.STRING, Kind.NUMBER) else text
+        lexemes.append(Lexeme(kind, text, name, token.start != end + 1))
+        end = token.end
+    return lexemes
+
+
+def _kind(token: Token, written: str, dialect: str) -> Kind | None:
+    kind = token.token_type
+    if kind in STRINGS:
+        return Kind.STRING
+    if kind is TokenType.NUMBER or written == "?" or written[:1].isdigit():
+        return Kind.NUMBER
+    if kind is TokenType.IDENTIFIER:
+        return Kind.QUOTED
+    if kind is TokenType.VAR:
+        if dialect == SQLPP and written.lower() in _SQLPP_KEYWORDS:
+            return Kind.KEYWORD
+        return Kind.WORD if _WORD.fullmatch(written.lstrip("$")) else None
+    if _PHRASE.fullmatch(written):
+        return Kind.KEYWORD
+    return Kind.SYMBOL if _SYMBOL.fullmatch(written) else None
+
+
+def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
+    """Whether text that is no name reads as one: `'O'Brien'`, `41d4-a716`, `a@b.org`, another dialect's comment."""
+    if dialect not in ("postgres", "duckdb") and any(part.text == "#" for part in lexemes):
+        return True
+    for before, part in pairwise(lexemes):
+        if part.spaced:
+            continue
+        kinds = {before.kind, part.kind}
+        if Kind.WORD in kinds and kinds & {Kind.STRING, Kind.NUMBER, Kind.QUOTED}:
+            return True
+        if (before.kind is Kind.WORD and part.text == "@") or before.text + part.text in ("//", "$$", "*/"):
+            return True
+    return False
+
+
+def _names(lexemes: Sequence[Lexeme], inventory: Inventory, dialect: str) -> set[str]:
+    """What may stand in quotes: the catalog's names, and those that their place shows to be names."""
+    names: set[str] = set()
+    texts = [part.text.casefold() for part in lexemes]
+    for at, part in enumerate(lexemes):
+        if part.kind not in (Kind.WORD, Kind.KEYWORD, Kind.QUOTED):
+            continue
+        schema = lexemes[at - 2].name if at > 1 and texts[at - 1] == "." else ""
+        if table := inventory.find(part.name, schema):
+            names.update(name.casefold() for name in (table.name, schema, *(c.name for c in table.columns)))
+        dotted = "." in texts[max(at - 1, 0) : at + 2]
+        is_field = dialect == SQLPP and part.text.startswith("`")
+        if (dotted or is_field or texts[at + 1 : at + 3] == ["as", "("]) and _WORD.fullmatch(part.name):
+            names.add(part.name.casefold())
+    return names
+
+
+def _hide(part: Lexeme, kept: list[Lexeme]) -> None:
+    if part.kind is Kind.NUMBER:
+        if kept and not part.spaced and kept[-1].text in ("$", "."):  # `$1` and `.5` are one value each
+            part.spaced = kept.pop().spaced
+        elif len(part.text) == 1:
+            return
+    part.text = {Kind.NUMBER: MASKED_NUMBER, Kind.STRING: MASKED_STRING, Kind.QUOTED: MASKED_NAME}[part.kind]
+    part.name = "?"
+
+
+def _shorten_list(kept: list[Lexeme]) -> None:
+    """`IN (?, ?, ?)` becomes `IN (?)`, so that a list's length makes no new shape. A few flags stay."""
+    if kept[-1].text != ")":
+        return
+    start = len(kept) - 2
+    while start > 0 and (kept[start].name in (",", "?") or kept[start].kind is Kind.NUMBER):
+        start -= 1
+    if start < 1 or kept[start].text != "(" or kept[start - 1].text.lower() != "in":
+        return
+    values = [part for part in kept[start + 1 : -1] if part.text != ","]
+    hidden = next((part for part in values if part.name == "?"), None)
+    if hidden or len(values) > 4:
+        kind, text = (hidden.kind, hidden.text) if hidden else (Kind.NUMBER, MASKED_NUMBER)
+        kept[start + 1 : -1] = [Lexeme(kind, text, "?", spaced=False)]

@@ -1,0 +1,264 @@
+"""What each word of a statement stands for.
+
+It works on tokens, since the statements that teach most are those that no parser accepts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
+from knowledge_pipeline.sqltext.masking import Kind, Lexeme
+
+MAX_SCOPE_DEPTH = 16
+_NAMES = (Kind.WORD, Kind.QUOTED, Kind.KEYWORD)
+_SET_OPERATORS = {"union", "intersect", "except"}
+_CLAUSES = {"where", "on", "using", "group by", "order by", "having", "qualify", "window", "limit", "let", "with"}
+_BEFORE_TABLE = {"lateral", "only", "table", "values", "unnest", "select", "with", "from"}
+_OPERAND_ENDS = {")", "]", "end", "null", "true", "false", "current_date", "current_timestamp"}
+_OPERATORS = {"as", "in", "and", "or", "not", "exists", "any", "all", "over", "filter", "when", "then", "else", "case"}
+TIME_UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
+GRAMMAR = _SET_OPERATORS | _CLAUSES | _OPERATORS | {"select", "from", "join", "distinct", "between", "like", "is"}
+
+
+class Role(Enum):
+    TABLE = auto()
+    COLUMN = auto()
+    FUNCTION = auto()
+    ALIAS = auto()  # a name that the statement itself gives, where it is given and where it is used
+    STAR = auto()
+    VALUE = auto()
+    SYNTAX = auto()
+
+
+@dataclass(eq=False)
+class Scope:
+    """One SELECT. A source is None if it is a subquery, a CTE, or unknown to the catalog."""
+
+    parent: "Scope | None" = None
+    sources: dict[str, Table | None] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+
+    def outward(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        for _ in range(MAX_SCOPE_DEPTH):
+            if scope:
+                yield scope
+                scope = scope.parent
+
+    @cached_property
+    def columns(self) -> dict[str, list[tuple[Table, str]]]:
+        named: dict[str, list[tuple[Table, str]]] = {}
+        for table in distinct(self.tables):
+            for column in table.columns:
+                named.setdefault(column.name.casefold(), []).append((table, column.name))
+        return named
+
+
+@dataclass(slots=True, eq=False)
+class Term:
+    """A name with its qualifiers, or one other token."""
+
+    kind: Kind
+    text: str
+    parts: tuple[str, ...]
+    spaced: bool
+    scope: Scope
+    word: str  # its last part, in lower case
+    role: Role = Role.SYNTAX
+    clause: str = ""
+    depth: int = 0
+    table: Table | None = None  # the table that it names, or that its qualifier names
+    columns: Sequence[tuple[Table, str]] = ()  # several if it is ambiguous, or in USING
+
+    @property
+    def syntax(self) -> str:
+        """Its word if that is grammar, so that a column called "where" is not taken for a clause."""
+        return self.word if self.kind in (Kind.KEYWORD, Kind.SYMBOL) and len(self.parts) == 1 else ""
+
+
+@dataclass(slots=True)
+class _Level:
+    """What lies between a pair of brackets."""
+
+    scope: Scope
+    outer: Scope | None
+    clause: str = ""
+    is_query: bool = False
+    has_select: bool = False
+    wants_table: bool = False
+    source: Table | None = None
+
+
+def distinct(tables: Sequence[Table]) -> list[Table]:
+    return list({id(table): table for table in tables}.values())
+
+
+def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
+    root = Scope()
+    terms = _terms(lexemes, root)
+    edge = Term(Kind.SYMBOL, ";", (";",), False, root, ";")
+    neighbours = list(zip([edge, *terms], terms, [*terms[1:], edge], strict=False))
+    levels = [_Level(root, None, is_query=True)]
+    ctes: set[str] = set()
+    for before, term, after in neighbours:
+        if not _follow_grammar(levels, before, term):
+            _give_role(levels[-1], before, term, after, ctes, inventory)
+        term.scope, term.clause, term.depth = levels[-1].scope, levels[-1].clause, len(levels) - 1
+    aliases = {term.word for term in terms if term.role is Role.ALIAS}
+    everything = Scope(tables=[term.table for term in terms if term.table])
+    for before, term, after in neighbours:
+        if term.role is Role.COLUMN or (term.role is Role.SYNTAX and _may_be_column(before, term, after)):
+            _resolve(term, aliases, everything, _stands_alone(before, term, after))
+    return terms
+
+
+def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
+    paths: list[list[Lexeme]] = []
+    for at, part in enumerate(lexemes):
+        follows_dot = at > 1 and lexemes[at - 1].text == "." and lexemes[at - 2].kind in _NAMES
+        if follows_dot and (part.kind in _NAMES or part.text == "*"):
+            paths.pop()
+            paths[-1].append(part)
+        else:
+            paths.append([part])
+    return [
+        Term(
+            path[-1].kind if len(path) == 1 or path[-1].kind is Kind.QUOTED else Kind.WORD,
+            ".".join([part.text for part in path]),
+            tuple([part.name for part in path]),
+            path[0].spaced,
+            scope,
+            path[-1].name.casefold(),
+        )
+        for path in paths
+    ]
+
+
+def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
+    """Tracks brackets and clauses. False if the term is neither."""
+    level, word = levels[-1], term.syntax
+    if word in ("(", "[", "{"):
+        levels.append(_Level(level.scope, level.scope, level.clause, wants_table=level.wants_table))
+        levels[-1].is_query, level.wants_table, level.source = level.wants_table, False, None
+    elif word in (")", "]", "}") and len(levels) > 1:
+        levels.pop()
+    elif word == "select":
+        if level.has_select or level.scope is level.outer:
+            level.scope = Scope(level.outer)
+        level.clause, level.is_query, level.has_select, level.wants_table = word, True, True, False
+    elif word == "from" and before.syntax == "(":
+        level.scope, level.clause, level.is_query, level.wants_table = Scope(level.outer), word, True, True
+    elif level.is_query and _leads_to_table(level, before, word):
+        level.clause, level.wants_table = "from", True
+    elif word in _SET_OPERATORS and before.role is not Role.STAR:
+        level.scope, level.clause, level.has_select = Scope(level.outer), "", False
+    elif word in _CLAUSES and (word != "with" or before.syntax in ("(", ";") or not level.clause):
+        level.clause, level.wants_table = word, False
+        level.is_query = level.is_query or word == "with"
+    elif word in ("table", "desc") and level.is_query and not level.clause:
+        level.clause, level.wants_table = "from", True
+    else:
+        return False
+    return True
+
+
+def _leads_to_table(level: _Level, before: Term, word: str) -> bool:
+    if word == ",":
+        return level.clause in ("from", "on", "using")
+    return word in ("from", "join", "describe") and before.syntax != "distinct"
+
+
+def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[str], inventory: Inventory) -> None:
+    if term.kind in (Kind.STRING, Kind.NUMBER):
+        term.role, level.wants_table = Role.VALUE, False
+    elif term.word == "*":
+        in_list = level.is_query and before.syntax in ("select", "distinct", "all", ",")
+        term.role = Role.STAR if in_list or len(term.parts) > 1 else Role.SYNTAX
+    elif term.kind is Kind.SYMBOL or term.syntax in GRAMMAR:
+        return
+    elif level.is_query and level.clause == "with" and before.syntax in ("with", "recursive", ","):
+        if term.word != "recursive":
+            term.role = Role.ALIAS
+            ctes.add(term.word)
+    elif level.wants_table and term.syntax in _BEFORE_TABLE:
+        level.wants_table, level.source = term.syntax not in ("values", "unnest"), None
+    elif before.syntax == "::" or (before.syntax == "as" and not level.is_query):
+        return  # a type
+    elif before.kind is Kind.STRING and term.word.removesuffix("s") in TIME_UNITS:
+        return  # of an interval
+    elif level.is_query and _is_alias(level, before, term, after):
+        term.role = Role.ALIAS
+        if level.clause == "from":
+            level.scope.sources[term.word] = level.source
+    elif after.syntax == "(" and (term.kind is not Kind.KEYWORD or not after.spaced):
+        term.role, level.wants_table = Role.FUNCTION, False
+    elif level.wants_table:
+        _take_source(level, term, ctes, inventory)
+    elif term.kind is not Kind.KEYWORD:
+        term.role = Role.VALUE if term.parts == ("?",) else Role.COLUMN
+
+
+def ends_operand(term: Term) -> bool:
+    return term.role not in (Role.SYNTAX, Role.STAR) or term.syntax in _OPERAND_ENDS
+
+
+def _is_alias(level: _Level, before: Term, term: Term, after: Term) -> bool:
+    if len(term.parts) > 1 or level.clause not in ("select", "from"):
+        return False
+    if before.syntax == "as":
+        return True
+    ends_item = level.clause == "from" or after.syntax in (",", "from", ")", ";")
+    return term.kind is not Kind.KEYWORD and ends_operand(before) and ends_item
+
+
+def _take_source(level: _Level, term: Term, ctes: set[str], inventory: Inventory) -> None:
+    is_cte = len(term.parts) == 1 and term.word in ctes
+    table = None if is_cte else inventory.find(term.parts[-1], ".".join(term.parts[:-1]))
+    is_nested = not table and len(term.parts) > 1 and _source(level.scope, term.parts[0].casefold())[0]
+    term.role = Role.ALIAS if is_cte else Role.COLUMN if is_nested else Role.TABLE
+    term.table = level.source = level.scope.sources[term.word] = table
+    level.wants_table = False
+    if table:
+        level.scope.tables.append(table)
+
+
+def _source(scope: Scope, name: str) -> tuple[bool, Table | None]:
+    return next(((True, outer.sources[name]) for outer in scope.outward() if name in outer.sources), (False, None))
+
+
+def _may_be_column(before: Term, term: Term, after: Term) -> bool:
+    """A keyword such as `date` or `desc` is a column where an operand belongs."""
+    if term.kind is not Kind.KEYWORD or term.syntax in GRAMMAR or term.clause == "from":
+        return False
+    return not ends_operand(before) and before.syntax not in ("as", "::") and after.role is Role.SYNTAX
+
+
+def _stands_alone(before: Term, term: Term, after: Term) -> bool:
+    """Whether it is a whole operand, and so a column even if the catalog has none of that name."""
+    opens = before.syntax in GRAMMAR - {"is"} or (before.kind is Kind.SYMBOL and before.role is Role.SYNTAX)
+    closes = after.syntax in (*GRAMMAR, "asc", "desc") or (after.kind is Kind.SYMBOL and after.syntax not in "([")
+    return opens and closes and term.word not in _OPERAND_ENDS and not term.word.startswith(("current_", "localtime"))
+
+
+def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: bool) -> None:
+    parts = [part.casefold() for part in term.parts]
+    for at in range(len(parts) - 1):
+        is_source, table = _source(term.scope, parts[at])
+        if is_source:
+            term.table = table
+            found = everything.columns.get(parts[at + 1], [])
+            passed_up = table is None and parts[at + 1] not in aliases
+            term.columns = found if passed_up else [pair for pair in found if pair[0] is table]
+            return
+    name = parts[0]
+    term.columns = next((scope.columns[name] for scope in term.scope.outward() if name in scope.columns), ())
+    if len(parts) == 1 and (name in aliases or name in term.scope.sources) and term.kind is not Kind.KEYWORD:
+        if not term.columns or (term.clause == "order by" and name in aliases):
+            term.role, term.columns = Role.ALIAS, ()
+            return
+    elif not term.columns and (None in term.scope.sources.values() or not term.scope.sources):
+        term.columns = everything.columns.get(name, ())  # passed up by a subquery's star
+    if term.columns or stands_alone:
+        term.role = Role.COLUMN

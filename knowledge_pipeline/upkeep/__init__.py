@@ -1,0 +1,1 @@
+"""What keeps notes true: staleness, checks, usage and decay."""

@@ -1,0 +1,114 @@
+"""Turn the catalog into notes, so that it is searched and delivered like any other knowledge."""
+
+import textwrap
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.annotations import Annotation, Source, load_annotations
+from knowledge_pipeline.catalog.entities import load_inventory
+from knowledge_pipeline.catalog.subjects import Subject, column_subject, datatype_subject, index_subject, table_subject
+from knowledge_pipeline.memory.derived import Synced, sync_derived
+from knowledge_pipeline.memory.notes import MAX_TEXT, Draft, Kind
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("catalog_upkeep")
+SOURCE = "catalog_notes"
+LONGEST_HEAD = 500
+_SOURCE_NAMES = {Source.DBT: "dbt", Source.DATAHUB: "DataHub"}
+
+
+def outdated(db: Connection, connections: Collection[str], *, rebuild: bool = False) -> dict[str, str]:
+    """The connections whose catalog changed since their notes were made, each with its present version."""
+    rows = db.execute(QUERIES["catalog_states"], {"connections": list(connections)})
+    return {row.connection: row.version for row in rows if rebuild or row.version != row.noted}
+
+
+def update_notes(db: Connection, connection: str, version: str, now: datetime) -> Synced:
+    """Make one connection's catalog notes say what its stored catalog does."""
+    drafts = catalog_drafts(connection, load_inventory(db, connection), load_annotations(db, connection=connection))
+    synced = sync_derived(db, SOURCE, drafts, now, connection=connection, reason="The catalog no longer says it.")
+    db.execute(QUERIES["record_version"], {"connection": connection, "part": "notes", "version": version})
+    return synced
+
+
+def catalog_drafts(connection: str, inventory: Inventory, annotations: Sequence[Annotation]) -> list[Draft]:
+    drafts = [draft for table in inventory.tables for draft in _of_table(connection, table)]
+    for datatype in dict.fromkeys(datatype for table in inventory.tables for datatype in table.datatypes):
+        subject = datatype_subject(connection, datatype)
+        drafts += _drafts(subject, "definition", f"Datatype {_name(subject)}", datatype.definition)
+    for found in annotations:
+        head = f"{_name(found.subject)}, from {_SOURCE_NAMES[found.source]}"
+        drafts += _drafts(found.subject, found.source, head, " ".join(_said(found)))
+    return drafts
+
+
+def _of_table(connection: str, table: Table) -> Iterator[Draft]:
+    subject, name = table_subject(connection, table), table.qualified_name
+    yield from _drafts(subject, "structure", f"{table.kind.capitalize()} {name}", " ".join(_structure(table)))
+    if table.comment:
+        yield from _drafts(subject, "comment", name, table.comment)
+    for column in table.columns:
+        if column.comment:
+            about = column_subject(connection, table, column.name)
+            yield from _drafts(about, "comment", f"{name}.{column.name}", column.comment)
+    for index in table.indexes:
+        head = f"{'Unique index' if index.unique else 'Index'} {index.name} on {name}"
+        covers = ", ".join(index.columns) or "an expression"
+        yield from _drafts(index_subject(connection, table, index.name), "index", head, f"{covers}.")
+
+
+def _structure(table: Table) -> Iterator[str]:
+    if declared := [_column(column) for column in table.columns if not column.sampled]:
+        yield f"columns {', '.join(declared)}."
+    if sampled := [_column(column) for column in table.columns if column.sampled]:
+        yield f"Sampled rows {'also ' if declared else ''}have {', '.join(sorted(sampled))}."
+    if not table.columns:
+        yield "no declared columns."
+    if table.primary_key:
+        yield f"Primary key ({', '.join(table.primary_key)})."
+    for key in table.foreign_keys:
+        target = ".".join(filter(None, (key.schema, key.table)))
+        referenced = f" ({', '.join(key.references)})" if key.references else ""
+        yield f"Foreign key ({', '.join(key.columns)}) references {target}{referenced}."
+    if table.partitioning:
+        yield f"Partitioned by {table.partitioning}; filter on that to read less."
+    if table.columnar:
+        yield "Stored by column; name the columns that you need instead of SELECT *."
+
+
+def _column(column: Column) -> str:
+    return " ".join(filter(None, (column.name, column.type, "" if column.nullable else "NOT NULL")))
+
+
+def _said(annotation: Annotation) -> Iterator[str]:
+    if annotation.deprecation:
+        yield _sentence(f"It is {annotation.deprecation}")
+    if annotation.description:
+        yield _sentence(annotation.description)
+    yield from annotation.facts
+    if annotation.tags:
+        yield f"Tags: {', '.join(annotation.tags)}."
+    if annotation.terms:
+        yield f"Glossary terms: {', '.join(annotation.terms)}."
+
+
+def _sentence(text: str) -> str:
+    text = text.strip()
+    return f"{text}." if text[-1:].isalnum() else text
+
+
+def _name(subject: Subject) -> str:
+    return ".".join(filter(None, (subject.schema, subject.table, subject.name)))
+
+
+def _drafts(subject: Subject, topic: str, head: str, body: str) -> Iterator[Draft]:
+    """One note, or several in order if the body is too long for one. Each stands alone under the head."""
+    head, body = head[:LONGEST_HEAD], " ".join(body.split())
+    room = MAX_TEXT - len(f"{head} (continued): ")
+    parts = [body] if len(body) <= room else textwrap.wrap(body, room, break_on_hyphens=False)
+    for number, part in enumerate(filter(None, parts)):
+        text = f"{head}{' (continued)' if number else ''}: {part}"
+        yield Draft(Kind.CATALOG, text, subjects=(subject,), verified=True, source_key=f"{topic} {subject.id} {number}")

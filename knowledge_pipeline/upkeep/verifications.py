@@ -1,0 +1,54 @@
+"""Run every live note's check again."""
+
+from collections import Counter
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.directory import Directory
+from knowledge_pipeline.catalog.entities import subjects_by_id
+from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.lifecycle import Stamp
+from knowledge_pipeline.memory.notes import PIPELINE, Note
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep import staleness
+from knowledge_pipeline.upkeep.checks import CheckOutcome, run_check
+
+QUERIES = named_queries("upkeep")
+MAX_SILENCES = 3  # timeouts and outages, after which a connection's other checks go first in the next pass
+
+
+def checked_notes(db: Connection, settings: Settings) -> list[Note]:
+    rows = db.execute(QUERIES["checked_notes"], {"connections": list(settings.connections)})
+    return [Note.from_row(row) for row in rows]
+
+
+def verify_all(store: Store, directory: Directory, settings: Settings, now: datetime) -> int:
+    """Each result takes effect at once, so a pass that is cut short loses nothing. Returns how many were put off."""
+    with store.reading() as db:
+        notes = checked_notes(db, settings)
+        subjects = subjects_by_id(db, {subject for note in notes for subject in note.subject_ids})
+    silences: Counter[str] = Counter()
+    put_off = 0
+    for note in notes:
+        connection = note.connections[0]
+        if silences[connection] >= MAX_SILENCES:
+            put_off += 1
+            continue
+        about = [subjects[subject] for subject in note.subject_ids if subject in subjects]
+        outcome = run_check(directory, settings, connection, note.check_sql or "", about)
+        if outcome.problem and outcome.problem.is_outage:
+            silences[connection] += 1
+        with store.transaction() as db:
+            _record(db, note.id, outcome, now)
+    return put_off
+
+
+def _record(db: Connection, note_id: int, outcome: CheckOutcome, now: datetime) -> None:
+    problem = outcome.problem.kind.value if outcome.problem else None
+    db.execute(QUERIES["record_check"], {"id": note_id, "held": outcome.held, "problem": problem, "now": now})
+    if outcome.held is not None:
+        staleness.update_flags(db, now, [note_id])
+        lifecycle.set_verified(db, [note_id], outcome.held and outcome.reads_subject, Stamp(PIPELINE, now))
