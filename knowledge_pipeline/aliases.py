@@ -63,6 +63,10 @@ MODULES = {
 }
 # A name that left its module or was renamed, by that module's path today.
 NAMES = {
+    "actions.views.Failure": "actions.views.ErrorView",
+    "learning.fixes.differences.Change": "learning.fixes.differences.Difference",
+    "memory.lifecycle.Change": "memory.lifecycle.Transition",
+    "warehouse.duckdb_messages.Failure": "warehouse.duckdb_messages.Refusal",
     "catalog.sources.Reading": "catalog.sources.annotating.Reading",
     "catalog.sources.changed_connections": "catalog.sources.annotating.changed_connections",
     "catalog.sources.read_datahub": "catalog.sources.annotating.read_datahub",

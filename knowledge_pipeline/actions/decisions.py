@@ -9,7 +9,7 @@ from knowledge_pipeline.actions.views import Id, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import MAX_TEXT, Note, Status, storable
 from knowledge_pipeline.memory.reading import visible_notes
 from knowledge_pipeline.upkeep import staleness
@@ -18,7 +18,7 @@ MAX_IDS = 1000
 
 
 class Decided(View):
-    decision: Change
+    decision: Transition
     ids: list[Id]
     superseded: Sequence[Id] = ()
     warnings: Sequence[str] = ()
@@ -51,14 +51,14 @@ def approve(
     ]
     warnings += [_withheld(note) for note in before if note.id in ids and note.stale_reason]
     superseded = [note.id for note in retired]
-    return Decided(decision=Change.APPROVED, ids=sorted(set(ids)), superseded=superseded, warnings=warnings)
+    return Decided(decision=Transition.APPROVED, ids=sorted(set(ids)), superseded=superseded, warnings=warnings)
 
 
 def reject(runtime: Runtime, caller: Caller, ids: Sequence[int], review_notes: str | None = None) -> Decided:
     stamp = _stamp(runtime, caller, "reject", ids, review_notes)
     with runtime.store.transaction() as db:
-        rejected = lifecycle.move(db, ids, Change.REJECTED, stamp)
-    return Decided(decision=Change.REJECTED, ids=[note.id for note in rejected])
+        rejected = lifecycle.move(db, ids, Transition.REJECTED, stamp)
+    return Decided(decision=Transition.REJECTED, ids=[note.id for note in rejected])
 
 
 def confirm(runtime: Runtime, caller: Caller, ids: Sequence[int], review_notes: str | None = None) -> Decided:
@@ -68,7 +68,7 @@ def confirm(runtime: Runtime, caller: Caller, ids: Sequence[int], review_notes: 
         for note_id in sorted(set(ids)):
             staleness.confirm(db, note_id, stamp)
         still = [note for note in lifecycle.lock(db, ids) if note.stale_reason]
-    return Decided(decision=Change.CONFIRMED, ids=sorted(set(ids)), warnings=[*map(_withheld, still)])
+    return Decided(decision=Transition.CONFIRMED, ids=sorted(set(ids)), warnings=[*map(_withheld, still)])
 
 
 def _stamp(runtime: Runtime, caller: Caller, verb: str, ids: Sequence[int], reason: str | None) -> Stamp:

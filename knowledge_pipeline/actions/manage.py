@@ -14,7 +14,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
 from knowledge_pipeline.memory import lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Note, Status, checked_text, storable
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.store.queries import named_queries
@@ -43,7 +43,7 @@ class EventView(View):
     id: Id  # of the version that changed
     at: datetime
     actor: str
-    change: Change
+    change: Transition
     status: Status
     reason: str | None = optional()
 
@@ -99,21 +99,23 @@ def update_note(
 def forget_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | None = None) -> Changed:
     with runtime.store.transaction() as db:
         _changeable(db, caller, note_id)
-        [note] = lifecycle.move(db, [note_id], Change.FORGOTTEN, _stamp(runtime, caller, reason))
-    return Changed(id=note.id, action=Change.FORGOTTEN, status=note.status)
+        [note] = lifecycle.move(db, [note_id], Transition.FORGOTTEN, _stamp(runtime, caller, reason))
+    return Changed(id=note.id, action=Transition.FORGOTTEN, status=note.status)
 
 
 def restore_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | None = None) -> Changed:
     with runtime.store.transaction() as db:
         _changeable(db, caller, note_id)
         events = [event for event in reading.history(db, caller, note_id).events if event.note_id == note_id]
-        forgetter = next((event.actor for event in reversed(events) if event.change is Change.FORGOTTEN), caller.user)
+        forgetter = next(
+            (event.actor for event in reversed(events) if event.change is Transition.FORGOTTEN), caller.user
+        )
         if forgetter != caller.user:
             caller.require_admin(f"restore note {note_id}, since {forgetter} archived it")
         note = lifecycle.restore(db, note_id, _stamp(runtime, caller, reason))
         index_notes(db, [note])
         update_flags(db, runtime.now(), [note_id])  # its subjects may have changed meanwhile
-    return Changed(id=note.id, action=Change.RESTORED, status=note.status)
+    return Changed(id=note.id, action=Transition.RESTORED, status=note.status)
 
 
 def give_feedback(

@@ -13,7 +13,7 @@ from knowledge_pipeline.actions.views import Id, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller, email
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
@@ -91,7 +91,7 @@ def _give(db: Connection, ids: Sequence[int], owner: str, stamp: Stamp) -> list[
     """An owner makes a claim once, so of two copies the lesser is archived. Returns those."""
     twins = db.execute(QUERIES["lesser_twins"], {"ids": list(ids), "owner": owner}).all()
     for lesser, kept in twins:
-        lifecycle.move(db, [lesser], Change.FORGOTTEN, replace(stamp, reason=f"Note {kept} makes the same claim."))
+        lifecycle.move(db, [lesser], Transition.FORGOTTEN, replace(stamp, reason=f"Note {kept} makes the same claim."))
     db.execute(QUERIES["give"], {"ids": list(ids), "owner": owner})
-    lifecycle.record(db, ids, Change.MOVED, stamp)
+    lifecycle.record(db, ids, Transition.MOVED, stamp)
     return [lesser for lesser, _ in twins]

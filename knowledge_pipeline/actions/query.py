@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.actions.views import Failure, optional
+from knowledge_pipeline.actions.views import ErrorView, optional
 from knowledge_pipeline.actions.visits import Pushed, Visit, push, without_memory
 from knowledge_pipeline.advice.errors import advise
 from knowledge_pipeline.advice.filters import missing_filters
@@ -34,7 +34,7 @@ class QueryResult(Pushed):
 
 class QueryFailure(Pushed):
     connection: str
-    error: Failure
+    error: ErrorView
     suggestions: list[str] | None = optional()
 
 
@@ -63,7 +63,7 @@ def execute_query(
         logger.error("Memory failed beside a query: %s", trace_of(error))
         pushed, suggestions = without_memory(KnowledgeError(ErrorKind.INTERNAL, "See the server's log.")), []
     if isinstance(run.outcome, KnowledgeError):
-        failure = Failure.of(run.outcome)
+        failure = ErrorView.of(run.outcome)
         return QueryFailure(**dict(pushed), connection=run.connection, error=failure, suggestions=suggestions)
     rows = run.outcome
     pushed.warnings.extend(rows.warnings)

@@ -9,7 +9,7 @@ from knowledge_pipeline.actions.views import Id, NoteView, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import visible_note
 from knowledge_pipeline.proposals import drafting
@@ -43,11 +43,11 @@ def redact(runtime: Runtime, caller: Caller, note_id: int, keep: Collection[int]
         notes = _scope(db, caller, note_id, keep)
         ids = [note.id for note in notes]
         written = sorted(drafting.erase(db, ids))
-        lifecycle.move(db, ids, Change.FORGOTTEN, stamp, strict=False)
+        lifecycle.move(db, ids, Transition.FORGOTTEN, stamp, strict=False)
         index.erase(db, ids)
         db.execute(QUERIES["blank_shared_reasons"], {"ids": ids})
         db.execute(QUERIES["blank"], {"ids": ids, "tombstone": TOMBSTONE})
-        lifecycle.record(db, ids, Change.REDACTED, stamp)
+        lifecycle.record(db, ids, Transition.REDACTED, stamp)
         db.execute(QUERIES["resample"])
     index.index_missing(runtime.store, recount=True)  # the statistics hold a hash of each word that two notes share
     warnings = [

@@ -20,7 +20,7 @@ class View(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Failure(View):
+class ErrorView(View):
     kind: ErrorKind
     message: str
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, SecretStr
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.actions.views import Failure
+from knowledge_pipeline.actions.views import ErrorView
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.catalog.entities import stored_fingerprint
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -130,7 +130,7 @@ def _direct(runtime: Runtime, caller: Caller) -> Door:
             limits = Limits(given.max_rows, caps.max_bytes, caps.timeout_seconds)
             rows = runtime.directory.warehouse(connection).query(given.sql, limits)
         except KnowledgeError as error:
-            return {"error": Failure.of(error).model_dump(mode="json")}
+            return {"error": ErrorView.of(error).model_dump(mode="json")}
         return {"columns": rows.columns, "rows": rows.rows, "truncated": rows.truncated}
 
     engines = ", ".join(f"{name} ({runtime.directory.warehouse(name).engine})" for name in caller.connections)

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import PIPELINE, Draft
 from knowledge_pipeline.memory.records import insert_notes
 from knowledge_pipeline.store.locks import take_turn
@@ -50,7 +50,7 @@ def sync_derived(
     outdated = [row for row in held if row.live and (row.content_hash, row.persona) not in wanted]
     successors = {row.id: newest[key] for row in outdated if (key := (row.source_key, row.persona)) in newest}
     gone = [row.id for row in outdated if row.id not in successors and not row.reviewed]
-    superseded = lifecycle.move(db, successors, Change.SUPERSEDED, stamp, strict=False)
+    superseded = lifecycle.move(db, successors, Transition.SUPERSEDED, stamp, strict=False)
     lifecycle.succeed(db, {note.id: successors[note.id] for note in superseded})
-    withdrawn = lifecycle.move(db, gone, Change.WITHDRAWN, Stamp(PIPELINE, now, reason), strict=False)
+    withdrawn = lifecycle.move(db, gone, Transition.WITHDRAWN, Stamp(PIPELINE, now, reason), strict=False)
     return Synced(len(created), len(superseded), len(withdrawn))

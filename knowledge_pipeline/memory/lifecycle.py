@@ -14,7 +14,7 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("memory")
 
 
-class Change(StrEnum):
+class Transition(StrEnum):
     CREATED = "created"
     APPROVED = "approved"
     REJECTED = "rejected"
@@ -43,14 +43,14 @@ class Stamp:
     reason: str | None = None
 
 
-_TRANSITIONS: dict[Change, tuple[Collection[Status], Status]] = {
-    Change.REJECTED: ({Status.PENDING, Status.APPROVED, Status.ACTIVE}, Status.REJECTED),
-    Change.APPLIED: ({Status.APPROVED}, Status.APPLIED),
-    Change.ROLLED_BACK: ({Status.APPLIED}, Status.ROLLED_BACK),
-    Change.SUPERSEDED: (LIVE, Status.SUPERSEDED),
-    Change.FORGOTTEN: (LIVE, Status.ARCHIVED),
-    Change.DECAYED: (LIVE, Status.ARCHIVED),
-    Change.WITHDRAWN: (LIVE, Status.ARCHIVED),
+_TRANSITIONS: dict[Transition, tuple[Collection[Status], Status]] = {
+    Transition.REJECTED: ({Status.PENDING, Status.APPROVED, Status.ACTIVE}, Status.REJECTED),
+    Transition.APPLIED: ({Status.APPROVED}, Status.APPLIED),
+    Transition.ROLLED_BACK: ({Status.APPLIED}, Status.ROLLED_BACK),
+    Transition.SUPERSEDED: (LIVE, Status.SUPERSEDED),
+    Transition.FORGOTTEN: (LIVE, Status.ARCHIVED),
+    Transition.DECAYED: (LIVE, Status.ARCHIVED),
+    Transition.WITHDRAWN: (LIVE, Status.ARCHIVED),
 }
 
 
@@ -62,7 +62,7 @@ def lock(db: Connection, ids: Collection[int]) -> list[Note]:
     return notes
 
 
-def move(db: Connection, ids: Collection[int], change: Change, stamp: Stamp, *, strict: bool = True) -> list[Note]:
+def move(db: Connection, ids: Collection[int], change: Transition, stamp: Stamp, *, strict: bool = True) -> list[Note]:
     """Make a transition. A note in the wrong state refuses them all or, unless `strict`, is passed over."""
     allowed, target = _TRANSITIONS[change]
     notes = lock(db, ids)
@@ -76,10 +76,10 @@ def approve(db: Connection, ids: Collection[int], stamp: Stamp) -> list[Note]:
     notes = lock(db, ids)
     for note in notes:
         if note.status not in (Status.PENDING, Status.ACTIVE) or note.reviewed:
-            raise _illegal(note, Change.APPROVED)
+            raise _illegal(note, Transition.APPROVED)
     insights = {note.id for note in notes if note.kind is Kind.INSIGHT}
-    _update(db, insights, Change.APPROVED, stamp, status=Status.APPROVED, reviewed=True)
-    _update(db, set(ids) - insights, Change.APPROVED, stamp, reviewed=True)
+    _update(db, insights, Transition.APPROVED, stamp, status=Status.APPROVED, reviewed=True)
+    _update(db, set(ids) - insights, Transition.APPROVED, stamp, reviewed=True)
     for note in notes:
         if note.replaces and lock(db, [note.replaces])[0].live:
             supersede(db, note.replaces, note.id, stamp)
@@ -87,7 +87,7 @@ def approve(db: Connection, ids: Collection[int], stamp: Stamp) -> list[Note]:
 
 
 def supersede(db: Connection, old: int, new: int, stamp: Stamp) -> None:
-    move(db, [old], Change.SUPERSEDED, stamp)
+    move(db, [old], Transition.SUPERSEDED, stamp)
     succeed(db, {old: new})
 
 
@@ -101,14 +101,14 @@ def restore(db: Connection, note_id: int, stamp: Stamp) -> Note:
     [note] = lock(db, [note_id])
     before = db.execute(QUERIES["before_archival"], {"id": note_id}).one()
     if note.status is not Status.ARCHIVED:
-        raise _illegal(note, Change.RESTORED)
+        raise _illegal(note, Transition.RESTORED)
     if before.redacted:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {note_id} was redacted. Write the claim again instead.")
     if before.status == Status.APPLIED and before.rolled_back:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Insight {note_id} has been rolled back. Capture it again instead.")
     if before.twin:
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {before.twin} already makes the same claim. Use that one.")
-    return _update(db, [note_id], Change.RESTORED, stamp, status=Status(before.status))[0]
+    return _update(db, [note_id], Transition.RESTORED, stamp, status=Status(before.status))[0]
 
 
 def set_staleness(db: Connection, reasons: Mapping[int, str | None], stamp: Stamp) -> int:
@@ -120,10 +120,12 @@ def set_staleness(db: Connection, reasons: Mapping[int, str | None], stamp: Stam
 def set_verified(db: Connection, ids: Collection[int], verified: bool, stamp: Stamp) -> int:
     """Record whether the notes' checks hold. Returns how many changed."""
     changing = db.scalars(QUERIES["lock_unless_verified"], {"ids": list(ids), "verified": verified}).all()
-    return len(_update(db, changing, Change.VERIFIED if verified else Change.UNVERIFIED, stamp, verified=verified))
+    return len(
+        _update(db, changing, Transition.VERIFIED if verified else Transition.UNVERIFIED, stamp, verified=verified)
+    )
 
 
-def record(db: Connection, ids: Collection[int], change: Change, stamp: Stamp) -> list[Note]:
+def record(db: Connection, ids: Collection[int], change: Transition, stamp: Stamp) -> list[Note]:
     """Append the event of a change that the caller has just made to other columns."""
     return _update(db, ids, change, stamp)
 
@@ -135,7 +137,7 @@ def no_such_note(note_id: int) -> KnowledgeError:
 def _update(
     db: Connection,
     ids: Collection[int],
-    change: Change,
+    change: Transition,
     stamp: Stamp,
     *,
     status: Status | None = None,
@@ -149,7 +151,7 @@ def _update(
     return [Note.from_row(row) for row in rows]
 
 
-def _illegal(note: Note, change: Change) -> KnowledgeError:
+def _illegal(note: Note, change: Transition) -> KnowledgeError:
     state = "active and already reviewed" if note.status is Status.ACTIVE and note.reviewed else note.status
     return KnowledgeError(
         ErrorKind.CONFLICT,

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.lifecycle import Change, no_such_note
+from knowledge_pipeline.memory.lifecycle import Transition, no_such_note
 from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status
 from knowledge_pipeline.store.queries import named_queries
 
@@ -19,7 +19,7 @@ class Event:
     note_id: int
     at: datetime
     actor: str
-    change: Change
+    change: Transition
     reason: str | None
     status: Status
 
@@ -69,5 +69,7 @@ def history(db: Connection, caller: Caller, note_id: int) -> History:
     visible_note(db, caller, note_id)
     versions = visible_notes(db, caller, db.scalars(QUERIES["versions"], {"id": note_id}).all())
     rows = db.execute(QUERIES["events"], {"ids": [version.id for version in versions]})
-    events = [Event(row.note_id, row.at, row.actor, Change(row.change), row.reason, Status(row.status)) for row in rows]
+    events = [
+        Event(row.note_id, row.at, row.actor, Transition(row.change), row.reason, Status(row.status)) for row in rows
+    ]
     return History(versions, events)

@@ -11,7 +11,7 @@ from knowledge_pipeline.catalog.entities import subjects_by_id
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import Draft, Kind, Note, Status, Trust
 from knowledge_pipeline.store.queries import named_queries
 
@@ -105,7 +105,7 @@ def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
         required_filter=draft.required_filter or twin.required_filter,
         suggested_actions=draft.suggested_actions or twin.suggested_actions,
     )
-    lifecycle.move(db, [twin.id], Change.SUPERSEDED, stamp)
+    lifecycle.move(db, [twin.id], Transition.SUPERSEDED, stamp)
     [note] = insert_notes(db, [merged], stamp)
     lifecycle.succeed(db, {twin.id: note.id})
     return lifecycle.lock(db, [note.id])[0]

@@ -90,7 +90,7 @@ def _conclude(db: Connection, changeset: Changeset, stamp: Stamp) -> Changeset:
     journal.record(db, changeset.id, [replace(one, state=ChangeState.SKIPPED, detail=detail) for one in dropped])
     over = applying - (approved & {change.insight_id for change in left})
     reason = " ".join(filter(None, (f"Changeset {changeset.id}.", stamp.reason)))
-    lifecycle.move(db, over & approved, lifecycle.Change.APPLIED, replace(stamp, reason=reason))
+    lifecycle.move(db, over & approved, lifecycle.Transition.APPLIED, replace(stamp, reason=reason))
     journal.advance(db, changeset.id, over, Stage.APPLIED)
     return journal.load(db, changeset.id)
 

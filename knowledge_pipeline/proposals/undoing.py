@@ -27,7 +27,7 @@ def roll_back(
     changes = [one for one in changeset.changes if one.insight_id in ids and one.state is not ChangeState.UNDONE]
     reason = " ".join(filter(None, (f"Changeset {changeset.id}.", stamp.reason)))
     with store.transaction() as db:
-        lifecycle.move(db, ids, lifecycle.Change.ROLLED_BACK, replace(stamp, reason=reason), strict=False)
+        lifecycle.move(db, ids, lifecycle.Transition.ROLLED_BACK, replace(stamp, reason=reason), strict=False)
         journal.sign_rollback(db, changeset.id, stamp)
         journal.advance(db, changeset.id, ids, Stage.ROLLING_BACK)
         _record(db, changeset.id, [_undone(change) for change in changes if not change.urn])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.actions.views import Failure
+from knowledge_pipeline.actions.views import ErrorView
 from knowledge_pipeline.actions.visits import Visit, briefing_once
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.memory.callers import Caller
@@ -76,4 +76,4 @@ def _session(runtime: Runtime, origin: Origin, named: str | None) -> str:
 
 
 def _failed(error: KnowledgeError) -> Reply:
-    return {"error": Failure.of(error).model_dump(mode="json")}
+    return {"error": ErrorView.of(error).model_dump(mode="json")}

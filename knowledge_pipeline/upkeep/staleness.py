@@ -13,7 +13,7 @@ from sqlglot.errors import SqlglotError
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import PIPELINE
 from knowledge_pipeline.store.locks import take_turn
 from knowledge_pipeline.store.queries import named_queries
@@ -72,7 +72,7 @@ def confirm(db: Connection, note_id: int, stamp: Stamp) -> None:
         state = f"{reason} It comes back when that changes; else update or forget it." if reason else "It is not stale."
         raise KnowledgeError(ErrorKind.CONFLICT, f"No column of note {note_id} changed its type. {state}")
     db.execute(QUERIES["adopt_types"], {"id": note_id})
-    lifecycle.record(db, [note_id], Change.CONFIRMED, stamp)
+    lifecycle.record(db, [note_id], Transition.CONFIRMED, stamp)
     lifecycle.set_staleness(db, pending_changes(db, [note_id]), stamp)
 
 

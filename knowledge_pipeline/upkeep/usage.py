@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change, Stamp
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import PIPELINE
 from knowledge_pipeline.settings import MemorySettings
 from knowledge_pipeline.store.queries import named_queries
@@ -33,7 +33,7 @@ def decay(db: Connection, settings: MemorySettings, now: datetime) -> int:
     count_usage(db)
     ids = _decayed(db, settings, now)
     reason = f"Nobody used it, at a half-life of {settings.half_life_days:g} active days."
-    return len(lifecycle.move(db, ids, Change.DECAYED, Stamp(PIPELINE, now, reason), strict=False))
+    return len(lifecycle.move(db, ids, Transition.DECAYED, Stamp(PIPELINE, now, reason), strict=False))
 
 
 def _decayed(db: Connection, settings: MemorySettings, now: datetime) -> list[int]:

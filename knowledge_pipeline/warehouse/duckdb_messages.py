@@ -18,6 +18,6 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class Refusal:
     kind: ErrorKind
     message: str

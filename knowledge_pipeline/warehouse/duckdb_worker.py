@@ -17,7 +17,7 @@ import duckdb
 import psutil
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
+from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Refusal, Request
 from knowledge_pipeline.warehouse.model import Limits, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json
 
@@ -48,13 +48,13 @@ def _police(busy: threading.Event, memory_mb: int) -> None:
     os._exit(OUT_OF_MEMORY)
 
 
-def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Failure:
+def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Refusal:
     settings: dict[str, Any] = {"memory_limit": f"{memory_mb}MB", "autoinstall_known_extensions": False}
     try:
         os.chdir(request.file.parent)  # where a view's relative path starts
         connection = duckdb.connect(request.file, read_only=True, config={**settings, "temp_directory": spill})
     except (duckdb.Error, OSError) as error:
-        return Failure(ErrorKind.UNAVAILABLE, str(error))
+        return Refusal(ErrorKind.UNAVAILABLE, str(error))
     with connection:
         try:
             # Not a bound parameter, since binding one imports pandas.
@@ -65,11 +65,11 @@ def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Failur
             )
             return [_run(connection, sql, request.limits) for sql in request.statements]
         except duckdb.OutOfMemoryException:
-            return Failure(ErrorKind.TOO_LARGE, "")
+            return Refusal(ErrorKind.TOO_LARGE, "")
         except duckdb.Error as error:
-            return Failure(ErrorKind.QUERY_FAILED, str(error).partition("\n\nLINE ")[0][:4000])
+            return Refusal(ErrorKind.QUERY_FAILED, str(error).partition("\n\nLINE ")[0][:4000])
         except KnowledgeError as error:
-            return Failure(error.kind, error.message)
+            return Refusal(error.kind, error.message)
 
 
 def _run(connection: duckdb.DuckDBPyConnection, sql: str, limits: Limits) -> Rows:

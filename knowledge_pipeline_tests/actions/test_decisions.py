@@ -6,7 +6,7 @@ import pytest
 from knowledge_pipeline.actions import decisions
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import Kind, Status, Trust
 from knowledge_pipeline.memory.reading import history, visible_note
 from knowledge_pipeline.store.database import Role
@@ -14,12 +14,12 @@ from knowledge_pipeline_tests.homes import ANALYST, STEWARD, put, stamp
 
 WAYS_TO = {
     Status.PENDING: [],
-    Status.APPROVED: [Change.APPROVED],
-    Status.APPLIED: [Change.APPROVED, Change.APPLIED],
-    Status.ROLLED_BACK: [Change.APPROVED, Change.APPLIED, Change.ROLLED_BACK],
-    Status.REJECTED: [Change.REJECTED],
-    Status.SUPERSEDED: [Change.SUPERSEDED],
-    Status.ARCHIVED: [Change.FORGOTTEN],
+    Status.APPROVED: [Transition.APPROVED],
+    Status.APPLIED: [Transition.APPROVED, Transition.APPLIED],
+    Status.ROLLED_BACK: [Transition.APPROVED, Transition.APPLIED, Transition.ROLLED_BACK],
+    Status.REJECTED: [Transition.REJECTED],
+    Status.SUPERSEDED: [Transition.SUPERSEDED],
+    Status.ARCHIVED: [Transition.FORGOTTEN],
 }
 
 
@@ -37,7 +37,7 @@ def insight(runtime, text="Amounts are in cents.", status=Status.PENDING):
     note = put(runtime, text, "orders.amount", kind=Kind.INSIGHT)
     with runtime.store.transaction() as db:
         for change in WAYS_TO[status]:
-            if change is Change.APPROVED:
+            if change is Transition.APPROVED:
                 lifecycle.approve(db, [note.id], stamp())
             else:
                 lifecycle.move(db, [note.id], change, stamp())

@@ -2,7 +2,7 @@ import pytest
 
 from knowledge_pipeline.learning.log.evidence import evidence_of
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline_tests.homes import stamp, texts
 from knowledge_pipeline_tests.learning.sessions import FIX, JOINED, RIGHT, WRONG, advice_for, learn, play
 
@@ -110,7 +110,7 @@ def test_the_fix_that_more_sessions_found_wins_unless_a_person_rejects_it(home, 
     play(runtime, "bc", WRONG, RIGHT)
     [note] = [note for note in learn(runtime) if note.kind == "fix"]
     assert note.text == FIX
-    change(runtime, note, Change.REJECTED)
+    change(runtime, note, Transition.REJECTED)
     fixes = [note for note in learn(runtime, rebuild=True) if note.kind == "fix"]
     assert texts(fixes) == [FIX.replace("created_at", "paid_at")]
 
@@ -120,7 +120,7 @@ def test_a_note_that_decayed_comes_back_only_with_new_evidence(runtime, statemen
     play(runtime, "abc", *statements)
     notes = learn(runtime)
     for note in notes:
-        change(runtime, note, Change.DECAYED)
+        change(runtime, note, Transition.DECAYED)
     assert learn(runtime) == []
     play(runtime, "d", *statements, at=runtime.now())
     assert learn(runtime) == notes != []

@@ -2,7 +2,7 @@ import pytest
 
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.derived import Synced, sync_derived
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import PIPELINE, Draft, Kind
 from knowledge_pipeline.memory.reading import list_notes
 from knowledge_pipeline_tests.homes import STEWARD, stamp, texts
@@ -29,7 +29,12 @@ def test_a_rebuild_supersedes_what_changed_and_withdraws_what_is_gone(runtime):
 
 @pytest.mark.parametrize(
     ("change", "actor"),
-    [(Change.REJECTED, STEWARD), (Change.FORGOTTEN, STEWARD), (Change.SUPERSEDED, STEWARD), (Change.DECAYED, PIPELINE)],
+    [
+        (Transition.REJECTED, STEWARD),
+        (Transition.FORGOTTEN, STEWARD),
+        (Transition.SUPERSEDED, STEWARD),
+        (Transition.DECAYED, PIPELINE),
+    ],
 )
 def test_a_claim_that_something_else_ended_is_not_made_again(runtime, change, actor):
     sync(runtime, a="first claim")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import Draft, Kind, Status, Trust, normalise
 from knowledge_pipeline.memory.reading import history
 from knowledge_pipeline.memory.records import SaveAction, save
@@ -55,7 +55,7 @@ def test_an_author_replaces_their_own_unreviewed_note_at_once(runtime):
         story = history(db, runtime.caller(ANALYST, "analyst"), old.id)
     assert saved.action is SaveAction.SUPERSEDED
     assert [(note.id, note.status) for note in story.versions] == [(old.id, "superseded"), (saved.note.id, "active")]
-    assert [event.change for event in story.events] == [Change.CREATED, Change.CREATED, Change.SUPERSEDED]
+    assert [event.change for event in story.events] == [Transition.CREATED, Transition.CREATED, Transition.SUPERSEDED]
 
 
 @pytest.mark.parametrize("old_fields", [{"owner": COLLEAGUE}, {"reviewed": True}])
@@ -102,7 +102,7 @@ def test_of_many_admins_who_approve_at_once_one_wins_and_the_rest_hear_the_state
 def test_a_forgotten_insight_is_restored_to_the_status_that_it_had(runtime):
     insight = put(runtime, "Amounts are in cents.", kind=Kind.INSIGHT, reviewed=True, owner=STEWARD)
     with runtime.store.transaction() as db:
-        lifecycle.move(db, [insight.id], Change.FORGOTTEN, stamp())
+        lifecycle.move(db, [insight.id], Transition.FORGOTTEN, stamp())
         assert lifecycle.restore(db, insight.id, stamp()).status is Status.APPROVED
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import Draft, Kind, Status, Trust
 from knowledge_pipeline.memory.records import insert_notes, link
 from knowledge_pipeline.recall.index import index_missing, index_notes
@@ -110,7 +110,7 @@ def test_a_search_gives_only_live_fresh_notes_that_the_caller_may_see(runtime, f
     stale, forgotten = put(runtime, "Refunds had a flag.", "orders"), put(runtime, "Refunds are rare.", "orders")
     with runtime.store.transaction() as db:
         lifecycle.set_staleness(db, {stale.id: "The flag is gone."}, stamp())
-        lifecycle.move(db, [forgotten.id], Change.FORGOTTEN, stamp())
+        lifecycle.move(db, [forgotten.id], Transition.FORGOTTEN, stamp())
     for asked in ({"query": "refunds"}, {"subject": "orders"}, {"query": "refunds", "subject": "orders"}):
         assert {*find(embedder=embedder, **asked)} == {mine, colleagues}
         assert len(find(embedder=embedder, include_stale=True, **asked)) == 3

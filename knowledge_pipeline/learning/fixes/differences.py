@@ -22,7 +22,7 @@ _INTENT = {"where", "group by", "order by", "having", "distinct", "union", "inte
 
 
 @dataclass(frozen=True)
-class Change:
+class Difference:
     failed: Shape
     worked: Shape
     failure: Failure

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from knowledge_pipeline.learning.fixes.differences import ALIKE_NAMES, RELATED_QUERY, SAME_QUERY, Change
+from knowledge_pipeline.learning.fixes.differences import ALIKE_NAMES, RELATED_QUERY, SAME_QUERY, Difference
 from knowledge_pipeline.learning.fixes.mistakes import culprits, lacks, searched
 from knowledge_pipeline.learning.fixes.spelling import KEYS, coverage, resemblance, same_sort
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, code, listed, names_of, places, table_places
@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"(my|your)?_?table_?(name)?")
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
-def missing_qualifier(change: Change) -> Lesson | None:
+def missing_qualifier(change: Difference) -> Lesson | None:
     for old in change.before:
         if old.role is not Role.TABLE or change.failure.word not in ("", old.word):
             continue
@@ -33,7 +33,7 @@ def missing_qualifier(change: Change) -> Lesson | None:
     return None
 
 
-def unknown_table(change: Change) -> Lesson | None:
+def unknown_table(change: Difference) -> Lesson | None:
     word = change.failure.word
     if change.worked.named(Role.TABLE, word):
         return missing_qualifier(change)
@@ -50,7 +50,7 @@ def unknown_table(change: Change) -> Lesson | None:
     return Lesson(LessonKind.FIX, text, table_places([new.table]), replacement=new.table.name, absent=word)
 
 
-def unknown_column(change: Change) -> Lesson | None:
+def unknown_column(change: Difference) -> Lesson | None:
     olds = culprits(change.before, change.failure)
     if _quoted_its_text(change, olds):
         return Lesson(LessonKind.FIX, "Text goes in single quotes here; in double quotes or none it names a column.")
@@ -75,7 +75,7 @@ def unknown_column(change: Change) -> Lesson | None:
     return Lesson(LessonKind.FIX, text, places([new]), names_of(tables), column, change.failure.word)
 
 
-def ambiguous_column(change: Change) -> Lesson | None:
+def ambiguous_column(change: Difference) -> Lesson | None:
     word = change.failure.word
     old = next((term for term in change.failed.named(Role.COLUMN, word) if len(term.parts) == 1), None)
     uses = change.worked.named(Role.COLUMN, word)
@@ -105,11 +105,11 @@ def _why_not_found(old: Term, new: Term) -> str:
     return f"There is no {code(old_path)}"
 
 
-def _quoted_its_text(change: Change, olds: Sequence[Term]) -> bool:
+def _quoted_its_text(change: Difference, olds: Sequence[Term]) -> bool:
     return change.replaced(lambda term: term in olds if olds else term.text == MASKED_NAME, MASKED_STRING)
 
 
-def _found_elsewhere(change: Change, old: Term, new: Term, tables: Sequence[Table]) -> Lesson | None:
+def _found_elsewhere(change: Difference, old: Term, new: Term, tables: Sequence[Table]) -> Lesson | None:
     table, column = new.columns[0]
     if table.qualified_name not in names_of(tables):
         text = f"{lacks(tables, old.word)}; it is on {code(table.name)}{_joined(change, table, tables)}."
@@ -120,13 +120,13 @@ def _found_elsewhere(change: Change, old: Term, new: Term, tables: Sequence[Tabl
     return None
 
 
-def _joined(change: Change, table: Table, others: Sequence[Table]) -> str:
+def _joined(change: Difference, table: Table, others: Sequence[Table]) -> str:
     joins = join_conditions(change.worked)
     pairs = (table_places([table, other]) for other in others)
     return next((f", joined on {spell_join(joins[pair])}" for pair in pairs if pair in joins), "")
 
 
-def _successor(change: Change, olds: Sequence[Term], role: Role) -> Term | None:
+def _successor(change: Difference, olds: Sequence[Term], role: Role) -> Term | None:
     """The name that took the unknown one's place, if the rest of the query shows that it is the same query."""
     word = change.failure.word
     heirs = [heir for old in olds[:MAX_USES] if (heir := _heir(change, old, role))]
@@ -149,7 +149,7 @@ def _is_alike(old: Term, new: Term) -> bool:
     return coverage(new.parts[-1], old.parts[-1]) >= ALIKE_NAMES
 
 
-def _heir(change: Change, old: Term, role: Role) -> Term | None:
+def _heir(change: Difference, old: Term, role: Role) -> Term | None:
     def peers(terms: Sequence[Term]) -> list[Term]:
         return [term for term in terms if term.role is role and term.clause == old.clause]
 

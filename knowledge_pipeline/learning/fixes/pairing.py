@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from knowledge_pipeline.learning.fixes import name_fixes, syntax_fixes, type_fixes
-from knowledge_pipeline.learning.fixes.differences import Change
+from knowledge_pipeline.learning.fixes.differences import Difference
 from knowledge_pipeline.learning.log.shapes import Lesson, Shape
 from knowledge_pipeline.warehouse.failures import ErrorClass
 
 MAX_TEXT = 500
-_RULES: dict[ErrorClass, tuple[Callable[[Change], Lesson | None], ...]] = {
+_RULES: dict[ErrorClass, tuple[Callable[[Difference], Lesson | None], ...]] = {
     ErrorClass.UNKNOWN_TABLE: (name_fixes.unknown_table,),
     ErrorClass.UNKNOWN_COLUMN: (syntax_fixes.other_dialect, name_fixes.unknown_column),
     ErrorClass.AMBIGUOUS_COLUMN: (name_fixes.ambiguous_column,),
@@ -28,7 +28,7 @@ def explain(failed: Shape, worked: Shape) -> Lesson | None:
     """The rule that turned one into the other. None if `worked` is just another query."""
     if failed.failure is None or failed.failure.error_class not in _RULES:
         return None
-    change = Change(failed, worked, failed.failure)
+    change = Difference(failed, worked, failed.failure)
     if not change.is_comparable or not change.is_on_one_dataset:
         return None
     lessons = (rule(change) for rule in _RULES[change.failure.error_class])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from knowledge_pipeline.learning.fixes.dialects import foreign_word, purposes
-from knowledge_pipeline.learning.fixes.differences import ALIKE_NAMES, SAME_QUERY, Change
+from knowledge_pipeline.learning.fixes.differences import ALIKE_NAMES, SAME_QUERY, Difference
 from knowledge_pipeline.learning.fixes.mistakes import suspected_words
 from knowledge_pipeline.learning.fixes.spelling import resemblance
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, code, places, table_places
@@ -14,7 +14,7 @@ from knowledge_pipeline.sqltext.outline import Role, Term
 _ROW_LIMITS = {"top": "SELECT TOP n", "fetch": "FETCH FIRST n ROWS ONLY"}
 
 
-def other_dialect(change: Change) -> Lesson | None:
+def other_dialect(change: Difference) -> Lesson | None:
     """The rule holds for any column, so it names none."""
     word = foreign_word(change.failed.terms, change.failure)
     if not word or not change.is_related:
@@ -29,7 +29,7 @@ def other_dialect(change: Change) -> Lesson | None:
     return None
 
 
-def other_type(change: Change) -> Lesson | None:
+def other_type(change: Difference) -> Lesson | None:
     for went, came in change.hunks:
         if came and change.is_related and [term.word for term in went[:1]] == [change.failure.word]:
             text = f"This engine has no type {code(change.failure.word.upper())}; {code(spell(came).upper())} worked."
@@ -37,7 +37,7 @@ def other_type(change: Change) -> Lesson | None:
     return None
 
 
-def reserved_word(change: Change) -> Lesson | None:
+def reserved_word(change: Difference) -> Lesson | None:
     quoted = {term.word: term for term in change.worked.terms if term.kind is Kind.QUOTED}
     keywords = [term.word for term in change.failed.terms if term.kind is Kind.KEYWORD]
     for word in suspected_words(change.failed.terms, change.failure):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from knowledge_pipeline.learning.fixes.dialects import purposes
-from knowledge_pipeline.learning.fixes.differences import SAME_QUERY, Change
+from knowledge_pipeline.learning.fixes.differences import SAME_QUERY, Difference
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, code, listed, names_of, places
 from knowledge_pipeline.learning.phrases import Phrase, operations, spell
 from knowledge_pipeline.sqltext.outline import Role, Term
@@ -12,7 +12,7 @@ from knowledge_pipeline.warehouse.failures import ErrorClass
 _TYPES = {"int", "integer", "bigint", "double", "numeric", "decimal", "text", "string", "varchar", "uuid", "json"}
 
 
-def conversion(change: Change) -> Lesson | None:
+def conversion(change: Difference) -> Lesson | None:
     """A comparison or call whose operands were given another type, or were shielded from bad values."""
     word = change.failure.word
     for old, new in change.rewrites if change.is_related else ():
@@ -26,7 +26,7 @@ def conversion(change: Change) -> Lesson | None:
     return None
 
 
-def grouping(change: Change) -> Lesson | None:
+def grouping(change: Difference) -> Lesson | None:
     def words(terms: Sequence[Term], clause: str, role: Role) -> set[str]:
         return {term.word for term in terms if term.clause == clause and term.role is role}
 
@@ -41,7 +41,7 @@ def grouping(change: Change) -> Lesson | None:
     return None
 
 
-def _fault(change: Change, old: Phrase, new: Phrase) -> str | None:
+def _fault(change: Difference, old: Phrase, new: Phrase) -> str | None:
     if "zero" in change.failure.message:
         is_shielded = any("null" in purposes(word) for word in operations(new) - operations(old))
         return "divides by zero" if is_shielded else None

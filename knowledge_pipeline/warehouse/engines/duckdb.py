@@ -16,7 +16,7 @@ from sqlalchemy import URL
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Failure, Request
+from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Refusal, Request
 from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
 from knowledge_pipeline.warehouse.engines.duckdb_catalog import read_catalog
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
@@ -70,10 +70,10 @@ class DuckDB(Warehouse):
                 raise
             if worker.process.returncode != OUT_OF_MEMORY:
                 raise self._unavailable("DuckDB ended unexpectedly", "Try again.") from None
-            reply = Failure(ErrorKind.TOO_LARGE, "")
+            reply = Refusal(ErrorKind.TOO_LARGE, "")
         else:
             self._release(worker)
-        if isinstance(reply, Failure):
+        if isinstance(reply, Refusal):
             raise self._explain(reply)
         return reply
 
@@ -90,7 +90,7 @@ class DuckDB(Warehouse):
         else:
             worker.close()
 
-    def _explain(self, failure: Failure) -> KnowledgeError:
+    def _explain(self, failure: Refusal) -> KnowledgeError:
         match failure.kind:
             case ErrorKind.QUERY_FAILED:
                 return QueryError(failure.message)
@@ -122,11 +122,11 @@ class _Worker:
             stdout=subprocess.PIPE,
         )
 
-    def ask(self, request: Request) -> list[Rows] | Failure:
+    def ask(self, request: Request) -> list[Rows] | Refusal:
         assert self.process.stdin and self.process.stdout
         pickle.dump(request, self.process.stdin)
         self.process.stdin.flush()
-        reply: list[Rows] | Failure = pickle.load(self.process.stdout)
+        reply: list[Rows] | Refusal = pickle.load(self.process.stdout)
         return reply
 
     def close(self) -> None:

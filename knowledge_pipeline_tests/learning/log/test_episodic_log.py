@@ -8,7 +8,7 @@ from sqlalchemy import text
 from knowledge_pipeline.learning.log import episodic_log
 from knowledge_pipeline.learning.log.episodes import record
 from knowledge_pipeline.memory import lifecycle
-from knowledge_pipeline.memory.lifecycle import Change
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline_tests.homes import stamp, texts
 from knowledge_pipeline_tests.learning.sessions import FIX, JOINED, RIGHT, START, WRONG, learn, log, outcome, play
 
@@ -82,8 +82,8 @@ def test_a_rebuild_keeps_what_people_decided(runtime):
     approved, rejected, forgotten, *others = learn(runtime)
     with runtime.store.transaction() as db:
         [approved] = lifecycle.approve(db, [approved.id], stamp())
-        lifecycle.move(db, [rejected.id], Change.REJECTED, stamp())
-        lifecycle.move(db, [forgotten.id], Change.FORGOTTEN, stamp())
+        lifecycle.move(db, [rejected.id], Transition.REJECTED, stamp())
+        lifecycle.move(db, [forgotten.id], Transition.FORGOTTEN, stamp())
     assert learn(runtime, rebuild=True) == [approved, *others]
 
 
