@@ -75,6 +75,22 @@ def test_an_error_is_repeated_if_another_session_met_it_in_the_four_weeks_before
     assert [(week.failures, week.repeated) for week in report(ago(0)).weeks] == [(3, 1), (1, 0), (2, 2)]
 
 
+@pytest.mark.parametrize(
+    ("turns", "repeated"),
+    [
+        ([("a", 3), ("b", 2), ("a", 1), ("a", 0)], 3),
+        ([("a", 0), ("b", 0), ("a", 0), ("a", 0)], 3),
+        ([("a", 3), ("a", 2), ("a", 1)], 0),
+        ([("b", 35), ("a", 10), ("a", 0)], 1),
+    ],
+)
+def test_each_failure_is_judged_by_when_another_session_last_met_its_error(ago, turns, repeated):
+    for session, days in turns:
+        query(ago(days), session, WRONG)
+
+    assert report(ago(0)).total.repeated == repeated
+
+
 def test_a_warehouses_outage_is_no_failure(home, ago):
     query(ago(0), "a", "SELECT * FROM orders")
     home.configure(connections={"shop": {"url": "sqlite:///gone.db"}})

@@ -31,20 +31,21 @@ SELECT NULL, table_id, CAST(sum(queries) AS bigint), CAST(sum(failures) AS bigin
 FROM counted, unnest(table_ids) AS table_id GROUP BY table_id
 
 -- name: repeats
--- Failures with an error that another session met within `memory` before theirs did, by week.
+-- Failures with an error that another session met within `memory` before, by week. Among one error's failures in order,
+-- another session last met it just before the latest change of session.
 WITH met AS (
     SELECT hashtextextended(concat_ws(' ', connection, error_class, coalesce(nullif(error_name, ''), error)), 0) AS error,
-           session_id, width_bucket(at, CAST(:weeks AS timestamptz[])) AS week, min(at) AS at, count(*) AS failures
+           session_id, at, id
     FROM query_events
     WHERE error_class IS NOT NULL AND error_class <> 'unavailable' AND at >= :since - :memory AND at <= :now
-    GROUP BY 1, 2, 3
-), sessions AS (
-    SELECT error, min(at) AS at, array_agg(week) AS weeks, array_agg(failures) AS failures FROM met GROUP BY error, session_id
-), ordered AS (
-    SELECT weeks, failures, at - lag(at) OVER (PARTITION BY error ORDER BY at) AS gap FROM sessions
+), turns AS (
+    SELECT error, at, id, CASE WHEN lag(session_id) OVER earlier <> session_id THEN lag(at) OVER earlier END AS turned_at
+    FROM met WINDOW earlier AS (PARTITION BY error ORDER BY at, id)
+), gaps AS (
+    SELECT at, at - max(turned_at) OVER (PARTITION BY error ORDER BY at, id) AS gap FROM turns
 )
-SELECT week, CAST(sum(failed) AS bigint) AS repeated
-FROM ordered, unnest(weeks, failures) AS each (week, failed) WHERE gap <= :memory GROUP BY week
+SELECT width_bucket(at, CAST(:weeks AS timestamptz[])) AS week, count(*) AS repeated
+FROM gaps WHERE gap <= :memory GROUP BY 1
 
 -- name: queue
 -- How long the notes in the review queue have waited.
