@@ -27,7 +27,13 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _secret_web_address(url: SecretStr) -> SecretStr:
+    _web_address(url.get_secret_value())
+    return url
+
+
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+SecretWebAddress = Annotated[SecretStr, AfterValidator(_secret_web_address)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
@@ -86,6 +92,15 @@ class DataHubSettings(Section):
     token: SecretStr | None = Field(None, description="A DataHub access token.")
 
 
+class DocumentsSettings(Section):
+    paths: tuple[Path, ...] = Field((), description="Files and folders whose passages are kept in step, as notes.")
+
+
+class NotifySettings(Section):
+    webhook_url: SecretWebAddress | None = Field(None, description="Where the digest is posted. Left out: nowhere.")
+    every_minutes: float = Field(15, ge=0, description="Least time between two digests that the daemon posts.")
+
+
 class ServerSettings(Section):
     host: str = Field("127.0.0.1", description="Where MCP over HTTP and the pages listen.")
     port: Port = Field(8765, description="Their port.")
@@ -135,6 +150,8 @@ class Settings(BaseSettings):
     oidc: OidcSettings | None = None
     personas: dict[str, PersonaSettings] = {}
     dagster: DagsterSettings = DagsterSettings()
+    documents: DocumentsSettings = DocumentsSettings()
+    notify: NotifySettings = NotifySettings()
 
     @classmethod
     def settings_customise_sources(
