@@ -1,40 +1,61 @@
-"""One module for each engine, imported when a URL first names it."""
+"""One module for each engine. Each registers as an entry point, and is imported when something first names it."""
 
-from importlib import import_module
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
+from sqlglot.dialects.dialect import Dialect
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.engines.base import Warehouse
 
-_CLASSES = {
-    "asterixdb": "asterixdb.AsterixDB",
-    "duckdb": "duckdb.DuckDB",
-    "postgres": "postgres.Postgres",
-    "postgresql": "postgres.Postgres",
-    "sqlite": "sqlite.SQLite",
-    "trino": "trino.Trino",
-}
-_EXTRAS = ("duckdb", "trino")
+GROUP = "knowledge_pipeline.engines"
+# Databases with no engine here, whose SQL goes by another name.
+_DIALECTS = {"awsathena": "athena", "cockroachdb": "postgres", "synapse": "tsql", "mssql": "tsql", "mariadb": "mysql"}
 
 
 def open_warehouse(name: str, url: str, base: Path) -> Warehouse:
     """Connects to nothing yet. A relative file path in `url` starts at `base`."""
+    from knowledge_pipeline.warehouse.engines.generic import Generic
+
     address = _parse(name, url)
     backend = address.get_backend_name()
-    module, _, class_name = _CLASSES.get(backend, "generic.Generic").partition(".")
     try:
-        engine: type[Warehouse] = getattr(import_module(f"{__name__}.{module}"), class_name)
+        engine = _registered()[backend].load() if backend in _registered() else Generic
     except ImportError:
-        if backend not in _EXTRAS:
-            raise
         raise KnowledgeError(
             ErrorKind.UNAVAILABLE,
             f"Connection `{name}` needs a driver. Run: pip install 'knowledge-pipeline[{backend}]'",
         ) from None
     return engine(name, address, base)
+
+
+def engine_named(name: str) -> type[Warehouse] | None:
+    """The engine of a URL's scheme or a dbt adapter. Its class attributes can be read without its driver."""
+    entry = _registered().get(name.strip().lower())
+    try:
+        return entry.load() if entry else None
+    except ImportError:  # another package's, which must not break the rest
+        return None
+
+
+def dialect_of(name: str) -> str:
+    """The SQL of an engine, a URL's scheme, a dbt adapter or a dialect. Empty, for standard SQL, if none is known."""
+    name = name.strip().lower()
+    if engine := engine_named(name):
+        return engine.dialect
+    dialect = _DIALECTS.get(name, name)
+    return dialect if dialect == "sqlpp" or Dialect.get(dialect) else ""
+
+
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    registered = {entry.name.lower(): entry for entry in entry_points(group=GROUP)}
+    if not registered:
+        raise KnowledgeError(ErrorKind.INTERNAL, "No engine is registered. Install knowledge-pipeline again with pip.")
+    return registered
 
 
 def _parse(name: str, url: str) -> URL:
