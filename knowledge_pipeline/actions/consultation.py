@@ -1,0 +1,124 @@
+"""What memory has to say of one statement, whether we ran it, another tool did, or nobody has."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.actions.views import optional
+from knowledge_pipeline.actions.visits import Pushed, Visit, push
+from knowledge_pipeline.advice.errors import advise
+from knowledge_pipeline.advice.filters import missing_filters
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
+from knowledge_pipeline.learning.log import episodes
+from knowledge_pipeline.memory.notes import Note
+from knowledge_pipeline.recall.ambient import Reading
+from knowledge_pipeline.sqltext.analysis import Statement, analyze, hashed
+from knowledge_pipeline.sqltext.inventory import Inventory
+
+CATALOG_PATIENCE_SECONDS = 3
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A statement, and what is known of how it went."""
+
+    connection: str
+    dialect: str
+    sql: str
+    question: str | None = None
+    error: KnowledgeError | None = None
+    ran: bool = False  # only what ran is logged
+    rows: int | None = None
+    milliseconds: float | None = None
+
+    def failed_with(self, *kinds: ErrorKind) -> bool:
+        return self.error is not None and self.error.kind in kinds
+
+
+class Counsel(Pushed):
+    connection: str
+    suggestions: list[str] | None = optional()
+
+
+def consult(visit: Visit, attempt: Attempt) -> Counsel:
+    """Log the statement if it ran, and give its notes, warnings and suggestions. Raises while the store is down."""
+    with _catalog(visit, attempt) as (db, inventory):
+        # What is not a read may be prose, or hold a password as a bare word, which masking would keep.
+        refused = attempt.failed_with(ErrorKind.NOT_READ_ONLY)
+        statement = hashed(attempt.sql, inventory) if refused else analyze(attempt.sql, attempt.dialect, inventory)
+        if attempt.ran and visit.runtime.settings.memory.writes:
+            _log(db, visit, attempt, statement)
+        if visit.cancel.cancelled:  # nobody is listening, so nothing would be delivered
+            return Counsel(connection=attempt.connection)
+        if attempt.error is None:
+            return _on_statement(db, visit, attempt, inventory, statement)
+        if attempt.failed_with(ErrorKind.QUERY_FAILED, ErrorKind.TIMEOUT):
+            return _on_error(db, visit, attempt, inventory, statement, attempt.error)
+        return Counsel(connection=attempt.connection)
+
+
+def _on_statement(
+    db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement
+) -> Counsel:
+    about = (attempt.connection, attempt.dialect, inventory, attempt.sql)
+    share = visit.runtime.settings.memory.share_unreviewed
+    unfiltered = missing_filters(db, visit.caller, share, *about, statement)
+    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question))
+    pushed.warnings.extend(map(_filter_warning, unfiltered))
+    return Counsel(**dict(pushed), connection=attempt.connection)
+
+
+def _on_error(
+    db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement, error: KnowledgeError
+) -> Counsel:
+    about = (attempt.connection, attempt.dialect, inventory, attempt.sql)
+    advice = advise(db, visit.caller, *about, error.message, error.kind)
+    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question), advice.notes)
+    pushed.warnings.extend(advice.hints)
+    return Counsel(**dict(pushed), connection=attempt.connection, suggestions=advice.suggestions)
+
+
+@contextmanager
+def _catalog(visit: Visit, attempt: Attempt) -> Iterator[tuple[Connection, Inventory]]:
+    """One connection to the store for all that follows. A warehouse that was never read is read first."""
+    store, directory = visit.runtime.store, visit.runtime.directory
+    if attempt.failed_with(ErrorKind.QUERY_FAILED):
+        # The schema may have changed, and suggestions must not name what is gone.
+        directory.read_if_older(attempt.connection, CATALOG_PATIENCE_SECONDS)
+    with store.reading() as db:
+        inventory = directory.stored(db, attempt.connection)
+        if inventory is None and not attempt.failed_with(ErrorKind.UNAVAILABLE):
+            failures = directory.read_all([attempt.connection], CATALOG_PATIENCE_SECONDS)
+            if failures and not attempt.ran:  # advice with no catalog would pass for "nothing is wrong"
+                raise failures[attempt.connection]
+            inventory = directory.stored(db, attempt.connection)
+        yield db, inventory or Inventory()
+
+
+def _log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -> None:
+    outcome = episodes.Outcome(
+        connection=attempt.connection,
+        session=visit.session,
+        user=visit.caller.user,
+        persona=visit.caller.persona,
+        statement=statement,
+        dialect=attempt.dialect,
+        error=attempt.error.message if attempt.error else None,
+        rows=attempt.rows,
+        milliseconds=attempt.milliseconds,
+        at=visit.runtime.now(),
+        error_kind=attempt.error.kind if attempt.error else ErrorKind.QUERY_FAILED,
+    )
+    try:
+        episodes.record(db, outcome)
+    except Exception as error:  # the notes are still worth handing over
+        logger.error("A query could not be logged: %s", trace_of(error))
+
+
+def _filter_warning(note: Note) -> str:
+    subjects = ", ".join(note.subjects)
+    return f"Queries on {subjects} should have `{note.required_filter}`, and this one does not (note {note.id})."
