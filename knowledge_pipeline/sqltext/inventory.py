@@ -52,6 +52,7 @@ class Table:
     columnar: bool = False
     partitioning: str | None = None  # such as "RANGE (day)"
     partitions: tuple[str, ...] = ()  # their names: a partition is not listed as a table, but found as its parent
+    definition: str | None = None  # of a view: its SELECT, or the whole CREATE VIEW. None if the engine withheld it
 
     @property
     def qualified_name(self) -> str:

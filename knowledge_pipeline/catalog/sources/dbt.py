@@ -1,7 +1,7 @@
 """What a dbt project says about a warehouse's tables: descriptions, tests, lineage and deprecation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -69,32 +69,26 @@ class _Reader:
             else:
                 yield _fact(subject, f"It will be deprecated on {ends:%Y-%m-%d}.")
         for documented in node.columns.values():
-            if column := _column(table, documented.name):
+            if column := find_column(table, documented.name):
                 yield _documentation(column_subject(self._connection, table, column.name), documented)
         for described in relation.columns.values():
-            if column := _column(table, described.name):
+            if column := find_column(table, described.name):
                 subject = column_subject(self._connection, table, column.name)
                 yield _observation(subject, described, column.comment)
                 if described.type and not column.type:
                     yield _fact(subject, f"Its type is {described.type}.")
 
     def _lineage(self, node: Node) -> list[str]:
-        parents, seen, waiting = set(), set(), list(node.depends_on.nodes)
-        while waiting:
-            if (key := waiting.pop()) in self._relations:
-                parents.add(self._name(key))
-            elif key in self._project.nodes and key not in seen:  # ephemeral, so look through it
-                seen.add(key)
-                waiting += self._project.nodes[key].depends_on.nodes
+        parents = {self._name(key) for key in built_from(node, self._project, self._relations)}
         return [f"It is built from {', '.join(sorted(parents))}."] if parents else []
 
     def _of_test(self, test: Node) -> Iterator[Annotation]:
         arguments = _arguments(test)
-        tested = test.attached_node or self._referenced(test, arguments.get("model"))
+        tested = test.attached_node or referenced(test, arguments.get("model"), self._relations)
         if not (table := self._tables.get(tested)):
             return
         named = test.column_name or str(arguments.get("column_name") or "")
-        column = _column(table, named)
+        column = find_column(table, named)
         if named.strip(_QUOTES).isidentifier() and not column:
             return
         subject = column_subject(self._connection, table, column.name) if column else None
@@ -112,7 +106,7 @@ class _Reader:
             case "accepted_values", {"values": list(values)}:
                 more = f" and {len(values) - SHOWN_VALUES} more" if len(values) > SHOWN_VALUES else ""
                 return f"{it} is one of {', '.join(map(repr, values[:SHOWN_VALUES]))}{more}"
-            case "relationships", {"to": to, "field": field} if parent := self._referenced(test, to):
+            case "relationships", {"to": to, "field": field} if parent := referenced(test, to, self._relations):
                 return f"{it} joins to {self._name(parent)}.{str(field).strip(_QUOTES)}"
             case "expression_is_true", {"expression": expression}:
                 return str(expression) if not test.column_name else f"{test.column_name} {expression}"
@@ -122,16 +116,29 @@ class _Reader:
                 given = ", ".join(f"{k}={v}" for k, v in sorted(arguments.items()) if k not in ("model", "column_name"))
                 return f"{name or test.name}{f' ({given})' if given else ''}"
 
-    def _referenced(self, test: Node, jinja: object) -> str:
-        """The node that a `ref(...)` or `source(...)` means, among those that the test depends on."""
-        candidates = [key for key in test.depends_on.nodes if key in self._relations]
-        names = re.findall(r"""['"]([^'"]+)['"]""", str(jinja or ""))
-        named = [key for key in candidates if self._relations[key].name in names]
-        same_source = [key for key in named if self._relations[key].source_name in (names[:-1] or [""])]
-        return next(iter(same_source or named or (candidates if len(candidates) == 1 and not names else [])), "")
-
     def _name(self, key: str) -> str:
         return self._tables[key].qualified_name if key in self._tables else _table_name(self._relations[key])
+
+
+def built_from(node: Node, project: Project, tables: Mapping[str, Node]) -> set[str]:
+    """Those of the project's `tables` that a node reads."""
+    parents, seen, waiting = set(), set(), list(node.depends_on.nodes)
+    while waiting:
+        if (key := waiting.pop()) in tables:
+            parents.add(key)
+        elif key in project.nodes and key not in seen:  # ephemeral, so look through it
+            seen.add(key)
+            waiting += project.nodes[key].depends_on.nodes
+    return parents
+
+
+def referenced(test: Node, jinja: object, tables: Mapping[str, Node]) -> str:
+    """The node that a `ref(...)` or `source(...)` means, among the `tables` that the test depends on."""
+    candidates = [key for key in test.depends_on.nodes if key in tables]
+    names = re.findall(r"""['"]([^'"]+)['"]""", str(jinja or ""))
+    named = [key for key in candidates if tables[key].name in names]
+    same_source = [key for key in named if tables[key].source_name in (names[:-1] or [""])]
+    return next(iter(same_source or named or (candidates if len(candidates) == 1 and not names else [])), "")
 
 
 def _arguments(test: Node) -> dict[str, object]:
@@ -149,7 +156,7 @@ def locate(node: Node, inventory: Inventory) -> Table | None:
     return table if table and table.name.casefold() == name.casefold() else None
 
 
-def _column(table: Table, name: str) -> Column | None:
+def find_column(table: Table, name: str) -> Column | None:
     name = name.strip(_QUOTES)
     matches = [column for column in table.columns if column.name.casefold() == name.casefold()]
     return min(matches, key=lambda column: column.name != name, default=None)

@@ -70,6 +70,8 @@ class Node(Documented):
     test_metadata: Test | None = None
     column_name: str = ""
     attached_node: str = ""
+    language: str = "sql"
+    compiled_code: str = ""  # only of the nodes that dbt's last command compiled
 
 
 class Manifest(_Part):

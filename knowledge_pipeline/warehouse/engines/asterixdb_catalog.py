@@ -75,6 +75,7 @@ def _describe(row: Record, types: _Types, indexes: tuple[Index, ...]) -> tuple[T
         indexes=indexes,
         datatypes=(Datatype(_dotted(dataverse), type_name, _spell_record(dataverse, record, types)),) if named else (),
         columnar=row.get("DatasetFormat", {}).get("Format") == "COLUMN",
+        definition=details.get("Definition"),
     )
     return table, record["IsOpen"]
 

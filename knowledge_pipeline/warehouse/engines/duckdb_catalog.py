@@ -22,7 +22,7 @@ def read_catalog(run: Callable[[Sequence[str]], list[Rows]]) -> Inventory:
         Datatype(schema, name, f"enum ({', '.join(map(literal, labels))})") for schema, name, labels in enums.rows
     ]
     tables = []
-    for schema, name, kind, comment in listed.rows:
+    for schema, name, kind, comment, definition in listed.rows:
         own = tuple(Column(*column) for column in columns[schema, name])
         rules = constraints[schema, name]
         unique = [Index(rule[1], tuple(rule[2]), unique=True) for rule in rules if rule[0] == "UNIQUE"]
@@ -45,6 +45,7 @@ def read_catalog(run: Callable[[Sequence[str]], list[Rows]]) -> Inventory:
                 indexes=(*unique, *created),
                 datatypes=tuple(enum for enum in datatypes if any(_is_of(column, enum) for column in own)),
                 comment=comment,
+                definition=definition,
             )
         )
     return Inventory(tuple(tables), ("main",))

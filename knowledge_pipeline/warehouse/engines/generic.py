@@ -170,9 +170,18 @@ def _reflect(inspector: Inspector, schema: str) -> list[Table]:
                 if index["name"]
             ),
             comment=comments.get(key, {}).get("text"),
+            definition=_definition(inspector, schema, key[1]) if key[1] in views else None,
         )
         for key, columns in sorted(inspector.get_multi_columns(schema, kind=ObjectKind.ANY).items())
     ]
+
+
+def _definition(inspector: Inspector, schema: str, view: str) -> str | None:
+    """An account may be allowed to read a view, but not how it is defined."""
+    try:
+        return inspector.get_view_definition(view, schema) or None
+    except (NotImplementedError, SQLAlchemyError):
+        return None
 
 
 def _type_name(kind: Any, inspector: Inspector) -> str:

@@ -1,4 +1,4 @@
-"""Reads a Postgres catalog of any size in seven queries."""
+"""Reads a Postgres catalog of any size in nine queries."""
 
 from collections import defaultdict
 from typing import Any
@@ -25,6 +25,8 @@ def read_catalog(connection: psycopg.Connection) -> Inventory:
         for plain, array, schema, name, labels in run("enums")
         for oid in (plain, array)
     }
+    run("no_search_path")
+    definitions = dict(run("definitions", list(listed)))
 
     def names(oid: int, numbers: list[int]) -> tuple[str, ...]:
         """Empty unless the account may read all of them."""
@@ -48,6 +50,7 @@ def read_catalog(connection: psycopg.Connection) -> Inventory:
             comment=comment,
             partitioning=partitioning,
             partitions=tuple(partition for (partition,) in partitions[oid]),
+            definition=definitions.get(oid),
         )
         for oid, (schema, name, kind, comment, partitioning) in listed.items()
     )

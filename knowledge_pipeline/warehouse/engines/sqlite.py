@@ -26,7 +26,8 @@ _IDLE_CONNECTIONS = 4
 _DENIED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT)
 _UNREADABLE = ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_READONLY_")
 _TABLES = (
-    r"SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+    "SELECT name, type, CASE type WHEN 'view' THEN sql END FROM sqlite_master "
+    r"WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
 )
 
 
@@ -46,8 +47,8 @@ class SQLite(Warehouse):
         with self._session(DISCOVERY_SECONDS, None) as connection:
             # A full-text or R-tree table keeps its index in shadow tables.
             shadows = {name for _, name, kind, *_ in connection.execute("PRAGMA table_list") if kind == "shadow"}
-            listed = sorted((name, kind) for name, kind in connection.execute(_TABLES) if name not in shadows)
-            tables = {name.casefold(): _describe(connection, name, kind) for name, kind in listed}
+            listed = sorted(row for row in connection.execute(_TABLES) if row[0] not in shadows)
+            tables = {name.casefold(): _describe(connection, name, *rest) for name, *rest in listed}
             return Inventory(
                 tuple(
                     replace(table, foreign_keys=_foreign_keys(connection, table, tables)) for table in tables.values()
@@ -143,7 +144,7 @@ def _names_read_as_text(connection: sqlite3.Connection, sql: str) -> tuple[str, 
     return ()
 
 
-def _describe(connection: sqlite3.Connection, name: str, kind: str) -> Table:
+def _describe(connection: sqlite3.Connection, name: str, kind: str, definition: str | None) -> Table:
     try:
         fields = connection.execute(f"PRAGMA table_xinfo({quoted(name)})").fetchall()
     except sqlite3.OperationalError as error:
@@ -163,7 +164,7 @@ def _describe(connection: sqlite3.Connection, name: str, kind: str) -> Table:
         )
         if origin != "pk"
     )
-    return Table("", name, columns, kind, key, indexes=indexes)
+    return Table("", name, columns, kind, key, indexes=indexes, definition=definition)
 
 
 def _indexed_columns(connection: sqlite3.Connection, index: str) -> tuple[str, ...]:

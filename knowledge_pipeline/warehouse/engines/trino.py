@@ -71,15 +71,26 @@ class Trino(Warehouse):
 
     def _tables_of(self, catalog: str) -> list[Table]:
         def run(query: str) -> list[list[Any]]:
-            return self._run(QUERIES[query].text.format(catalog=literal(catalog)), WHOLE_CATALOG, None).rows
+            sql = QUERIES[query].text.format(catalog=literal(catalog), quoted_catalog=quoted(catalog))
+            return self._run(sql, WHOLE_CATALOG, None).rows
 
         # The system tables hide a broken connector behind an empty answer. This does not.
         self._run(f"SHOW SCHEMAS FROM {quoted(catalog)}", WHOLE_CATALOG, None)
         columns = defaultdict(list)
         for schema, name, *column in run("columns"):
             columns[schema, name].append(Column(*column))
+        definitions = {}
+        with suppress(QueryError):  # one view that a connector cannot translate must not hide the catalog's tables
+            definitions = {(schema, name): definition for schema, name, definition in run("definitions")}
         return [
-            Table(f"{catalog}.{schema}", name, tuple(columns[schema, name]), kind.lower(), comment=comment or None)
+            Table(
+                f"{catalog}.{schema}",
+                name,
+                tuple(columns[schema, name]),
+                kind.lower(),
+                comment=comment or None,
+                definition=definitions.get((schema, name)),
+            )
             for schema, name, kind, comment in run("tables")
         ]
 

@@ -97,6 +97,8 @@ def test_discovery_finds_tables_views_and_columns_and_each_can_be_sampled(site, 
     assert "int" in orders.columns[2].type.lower()
     assert [column.name for column in inventory.find("customers").columns] == ["id", "name"]
     assert inventory.find("large_orders").kind == "view"
+    assert "1000" in inventory.find("large_orders").definition
+    assert orders.definition is None
     assert inventory.tables == warehouse.discover().tables
     if site.engine != "trino":
         assert orders.primary_key == ("id",)

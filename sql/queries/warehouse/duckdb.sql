@@ -1,8 +1,8 @@
 -- name: tables
--- The file's tables and views.
-SELECT schema_name, table_name, 'table', comment FROM duckdb_tables() WHERE database_name = current_database()
+-- The file's tables, and its views with their definitions.
+SELECT schema_name, table_name, 'table', comment, NULL FROM duckdb_tables() WHERE database_name = current_database()
 UNION ALL
-SELECT schema_name, view_name, 'view', comment FROM duckdb_views()
+SELECT schema_name, view_name, 'view', comment, sql FROM duckdb_views()
 WHERE database_name = current_database() AND NOT internal
 ORDER BY 1, 2
 

@@ -61,3 +61,18 @@ WHERE relispartition AND relkind IN ('r', 'p', 'f') ORDER BY relname
 SELECT t.oid, t.typarray, n.nspname, t.typname, string_agg(quote_literal(e.enumlabel), ', ' ORDER BY e.enumsortorder)
 FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace JOIN pg_enum e ON e.enumtypid = t.oid
 GROUP BY 1, 2, 3, 4
+
+-- name: no_search_path
+-- For the rest of the transaction, so that a view's definition names each table with its schema.
+SELECT set_config('search_path', '', true)
+
+-- name: definitions
+-- Of those views. Printing one waits for the locks on all that it reads, so one that would wait is left out.
+SELECT ev_class, pg_get_viewdef(ev_class) FROM pg_rewrite
+WHERE rulename = '_RETURN' AND ev_class IN (SELECT unnest(%s::oid[])) AND oid NOT IN (
+    SELECT d.objid
+    FROM pg_locks l
+    JOIN pg_database b ON b.oid = l.database AND b.datname = current_database()
+    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = l.relation
+    WHERE l.mode = 'AccessExclusiveLock' AND d.classid = 'pg_rewrite'::regclass
+)

@@ -15,3 +15,9 @@ WHERE t.table_cat = {catalog} AND t.table_schem <> 'information_schema' ORDER BY
 SELECT table_schem, table_name, column_name, type_name, is_nullable <> 'NO', remarks
 FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem <> 'information_schema'
 ORDER BY ordinal_position
+
+-- name: definitions
+-- Of one catalog's views, materialized or not.
+SELECT table_schema, table_name, view_definition FROM {quoted_catalog}.information_schema.views
+UNION ALL
+SELECT schema_name, name, definition FROM system.metadata.materialized_views WHERE catalog_name = {catalog}
