@@ -41,7 +41,6 @@ class Candidate(NoteView):
     persona: str | None
     check_sql: str | None = optional()
     suggested_actions: tuple[SuggestedAction, ...] | None = optional()
-    replaces: Id | None = optional()
     may_contradict: list[Id]
 
 
@@ -167,11 +166,10 @@ def _candidates(
     related = replaced | {rival.id: rival for found in rivals.values() for rival in found}
     candidates = [
         Candidate(
-            **dict(NoteView.of(note)),
+            **dict(NoteView.of(note)) | {"replaces": note.replaces if note.replaces in replaced else None},
             persona=note.persona,
             check_sql=_shortened(note.check_sql),
             suggested_actions=note.suggested_actions or None,
-            replaces=note.replaces if note.replaces in replaced else None,
             may_contradict=[rival.id for rival in rivals[note.id] if rival.id != note.replaces],
         )
         for note in notes

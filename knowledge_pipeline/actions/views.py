@@ -43,6 +43,12 @@ class NoteView(View):
     confidence: Confidence | None = optional()
     required_filter: str | None = optional()
     stale_reason: str | None = optional()
+    terms: tuple[str, ...] | None = optional()
+    via: str | None = optional()  # the statement's table or column that brought it, through lineage
+    derived: bool | None = optional()  # the value was changed on the way, so the note may not hold as written
+    replaces: Id | None = optional()
+    corrected_by: Id | None = optional()  # a correction that waits for review
+    disputed: str | None = optional()
 
     @classmethod
     def of(cls, note: Note) -> Self:
@@ -60,4 +66,6 @@ class NoteView(View):
             confidence=note.confidence,
             required_filter=note.required_filter,
             stale_reason=note.stale_reason,
+            terms=note.terms or None,
+            replaces=note.replaces,
         )

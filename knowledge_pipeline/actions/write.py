@@ -11,6 +11,7 @@ from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import records
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.glossary import checked_terms
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import (
     MAX_SUBJECTS,
@@ -51,6 +52,7 @@ class Claim:
     category: Category | None = None
     confidence: Confidence | None = None
     suggested_actions: Sequence[SuggestedAction] = ()
+    terms: Sequence[str] = ()
 
 
 class Written(View):
@@ -67,11 +69,13 @@ def write_claim(runtime: Runtime, caller: Caller, claim: Claim) -> Written:
     text, connections = checked_text(claim.text), caller.within(claim.connection)
     subjects = resolve_subjects(runtime, claim.subjects, connections)
     connection = connections[0] if claim.connection else None
+    terms = checked_terms(claim.terms)
     if claim.replaces is not None:
         with runtime.store.reading() as db:
             old = records.redraft(db, visible_note(db, caller, claim.replaces))
         if not subjects and not connection:  # a correction is about the same thing unless it says otherwise
             subjects, connection = old.subjects, old.connection
+        terms = terms or old.terms
     draft = Draft(
         claim.kind,
         text,
@@ -84,6 +88,7 @@ def write_claim(runtime: Runtime, caller: Caller, claim: Claim) -> Written:
         suggested_actions=tuple(_aim(runtime, action, subjects) for action in claim.suggested_actions),
         check_sql=(claim.check_sql or "").strip() or None,
         required_filter=(claim.required_filter or "").strip() or None,
+        terms=terms,
     )
     return commit(runtime, caller, draft, replaces=claim.replaces, links=claim.links)
 

@@ -33,7 +33,7 @@ Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if any line could
 def notes(files: Files, user: UserOption = None, encoding: Encoding = "utf-8", strict: Strict = False) -> None:
     """Import reviewed notes for all personas, from JSON Lines or CSV.
 
-    Each has `text`, and may have `connection`, `subjects`, `kind`, `check_sql` and `required_filter`.
+    Each has `text`, and may have `connection`, `subjects`, `kind`, `terms`, `check_sql` and `required_filter`.
     """
     from knowledge_pipeline.importing.notes import import_notes
     from knowledge_pipeline.recall.vectors import embed_missing

@@ -12,6 +12,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.lines import Account, Line, LineError
 from knowledge_pipeline.importing.records import Columns, Record, read_records
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.glossary import checked_terms
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import MAX_SUBJECTS, Draft, Kind, checked_text, storable
 from knowledge_pipeline.memory.records import insert_notes
@@ -28,7 +29,9 @@ COLUMNS: Columns = {
     "kind": ("kind",),
     "check_sql": ("check_sql",),
     "required_filter": ("required_filter",),
+    "terms": ("terms", "term"),
 }
+_LISTS = ("subjects", "terms")
 _KNOWN = frozenset(chain(*COLUMNS.values()))
 
 
@@ -65,7 +68,7 @@ def _drafts(runtime: Runtime, admin: Caller, records: Iterator[Record], account:
 
 
 def _draft(record: Record, admin: Caller, names: "_Names") -> Draft:
-    field = {name: storable(record.text(columns)) for name, columns in COLUMNS.items() if name != "subjects"}
+    field = {name: storable(record.text(columns)) for name, columns in COLUMNS.items() if name not in _LISTS}
     if not field["text"]:
         raise LineError("It has no `text`.")
     text, kind = checked_text(field["text"]), field["kind"].lower() or Kind.NOTE
@@ -82,7 +85,20 @@ def _draft(record: Record, admin: Caller, names: "_Names") -> Draft:
         reviewed=True,
         check_sql=field["check_sql"] or None,
         required_filter=field["required_filter"] or None,
+        terms=_terms(record),
     )
+
+
+def _terms(record: Record) -> tuple[str, ...]:
+    _, given = record.pick(COLUMNS["terms"]) or ("", [])
+    names = _split(given) if isinstance(given, str) else given
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise LineError('`terms` must be a list of names, such as ["net revenue", "net sales"].')
+    return checked_terms(map(storable, names))
+
+
+def _split(cell: str) -> list[str]:
+    return [part.strip("[]{}'\" \t") for part in re.split(r"[,;|\n]", cell)]
 
 
 class _Names:
@@ -97,9 +113,8 @@ class _Names:
 
     def subjects(self, given: object, connections: tuple[str, ...]) -> tuple[Subject, ...]:
         if isinstance(given, str):
-            parts = [part.strip("[]{}'\" \t") for part in re.split(r"[,;|\n]", given)]
             # A name may itself hold a comma or a bracket.
-            given = [given] if len(given) <= 200 and self._find(given, connections) else parts
+            given = [given] if len(given) <= 200 and self._find(given, connections) else _split(given)
         if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
             raise LineError('`subjects` must be a list of names, such as ["orders.amount"].')
         names = list(dict.fromkeys(name for name in given if name.strip()))

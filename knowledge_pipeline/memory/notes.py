@@ -106,6 +106,7 @@ class Draft:
     check_sql: str | None = None
     required_filter: str | None = None
     source_key: str | None = None  # what a derived note is about, which stays when its text changes
+    terms: tuple[str, ...] = ()  # the business term that it defines, then its other names
 
     @property
     def connections(self) -> list[str]:
@@ -144,6 +145,7 @@ class Note:
     source_key: str | None
     replaces: int | None
     superseded_by: int | None
+    terms: tuple[str, ...] = ()
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
@@ -174,6 +176,7 @@ class Note:
             source_key=values["source_key"],
             replaces=values["replaces"],
             superseded_by=values["superseded_by"],
+            terms=tuple(values["terms"]),
         )
 
     @property

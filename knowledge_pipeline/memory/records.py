@@ -11,6 +11,7 @@ from knowledge_pipeline.catalog.entities import subjects_by_id
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.glossary import term_key
 from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import Draft, Kind, Note, Status, Trust
 from knowledge_pipeline.store.queries import named_queries
@@ -81,13 +82,14 @@ def redraft(db: Connection, note: Note) -> Draft:
         suggested_actions=note.suggested_actions,
         check_sql=note.check_sql,
         required_filter=note.required_filter,
+        terms=note.terms,
     )
 
 
 def _adds_to(draft: Draft, twin: Note) -> bool:
-    """Whether the same claim now comes with a check, a filter or actions that would otherwise be lost."""
-    given = (draft.check_sql, draft.required_filter, draft.suggested_actions)
-    held = (twin.check_sql, twin.required_filter, twin.suggested_actions)
+    """Whether the same claim now comes with a check, a filter, actions or terms that would otherwise be lost."""
+    given = (draft.check_sql, draft.required_filter, draft.suggested_actions, draft.terms)
+    held = (twin.check_sql, twin.required_filter, twin.suggested_actions, twin.terms)
     return any(new and new != old for new, old in zip(given, held, strict=True))
 
 
@@ -95,7 +97,7 @@ def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
     if twin.reviewed and not draft.reviewed:
         raise KnowledgeError(
             ErrorKind.CONFLICT,
-            f"Note {twin.id} makes this claim and was reviewed, so its check, filter and actions are fixed. "
+            f"Note {twin.id} makes this claim and was reviewed, so its check, filter, actions and terms are fixed. "
             f"Reword it and pass `replaces` = {twin.id}, for a reviewer to approve.",
         )
     merged = replace(
@@ -104,6 +106,7 @@ def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
         verified=draft.verified if draft.check_sql else twin.trust is Trust.VERIFIED,
         required_filter=draft.required_filter or twin.required_filter,
         suggested_actions=draft.suggested_actions or twin.suggested_actions,
+        terms=draft.terms or twin.terms,
     )
     lifecycle.move(db, [twin.id], Transition.SUPERSEDED, stamp)
     [note] = insert_notes(db, [merged], stamp)
@@ -154,6 +157,8 @@ def _row(draft: Draft) -> dict[str, object]:
         "suggested_actions": [action.model_dump() for action in draft.suggested_actions],
         "check_sql": draft.check_sql,
         "required_filter": draft.required_filter,
+        "terms": draft.terms,
+        "term_keys": [term_key(term) for term in draft.terms],
         "source_key": draft.source_key,
         "status": insight_status if draft.kind is Kind.INSIGHT else Status.ACTIVE,
         "reviewed": draft.reviewed,

@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import Stemmer
 
+from knowledge_pipeline.memory.glossary import UNSPACED
+
 VERSION = 1
 KEYS = 1_000_000_000  # the most dimensions that a sparsevec has
 
@@ -35,11 +37,8 @@ _STOP_WORDS = frozenset(
         "with you",
     )
 )
-# Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han, and Hangul with its suffixes.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED += "\U00020000-\U0003134f"
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # \w leaves out the vowel signs of Indic scripts
-_TOKEN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTER}+")
+_LETTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # \w leaves out the vowel signs of Indic scripts
+_TOKEN = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|{_LETTER}+")
 _URN = r"\burn:(?:[\w:.,%/-]|\((?:[^\s()]|\([^\s()]*\))*\))+(?<![:.,])"
 _COMPOUND = re.compile(rf"{_URN}|(?<!{_LETTER}){_LETTER}++(?:[-.:/#]{_LETTER}++)+", re.IGNORECASE)
 _SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")

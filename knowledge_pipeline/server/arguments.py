@@ -106,6 +106,7 @@ class Claiming(OnConnection):
     required_filter: Text | None = Field(
         None, description="A predicate that queries on the subject should have, such as `is_test = false`."
     )
+    terms: Names = Field([], description="If it defines a business term: the term, then its other names.")
 
 
 class MemoryWrite(Claiming):

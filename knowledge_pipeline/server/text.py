@@ -9,6 +9,16 @@ from pydantic_core import to_json
 _FIRST = ("error", "briefing", "warnings", "notes")
 # Long lists of like records, whose field names are written once.
 _TABLES = ("datasets", "columns")
+# A note's optional fields, and how each is shown.
+_LABELS = {
+    "required_filter": "required_filter: {}",
+    "stale_reason": "stale_reason: {}",
+    "via": "via {}",
+    "derived": "derived: the value was changed on the way, so this may not hold as written",
+    "replaces": "replaces #{}",
+    "corrected_by": "corrected by #{}, which waits for review",
+    "disputed": "disputed: {}",
+}
 
 
 def as_text(reply: dict[str, Any]) -> str:
@@ -44,7 +54,9 @@ def _item(item: Any) -> str:
         labels.append(item["status"])
     if item["kind"] in ("insight", "note") and not item.get("reviewed"):
         labels.append(f"unreviewed, by {item.get('author')}")
-    labels += [f"{name}: {item[name]}" for name in ("required_filter", "stale_reason") if item.get(name)]
+    if item.get("terms"):
+        labels.append(f"defines: {', '.join(item['terms'])}")
+    labels += [label.format(item[name]) for name, label in _LABELS.items() if item.get(name)]
     about = f" {', '.join(item['subjects'])}:" if item["subjects"] else ""
     return _indented(f"- [{'; '.join(labels)}]{about} {item['text']}")
 

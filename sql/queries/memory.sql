@@ -4,11 +4,11 @@ WITH created AS (
     INSERT INTO memory_records (
         kind, text, content_hash, owner, persona, connections, subjects, subject_ids, subject_types, anchor_ids,
         category, confidence, suggested_actions, check_sql, required_filter, source, source_key, created_at,
-        status, reviewed, verified, last_change, changed_at
+        status, reviewed, verified, last_change, changed_at, terms, term_keys
     )
     SELECT kind, text, content_hash, owner, persona, connections, subjects, subject_ids, subject_types, anchor_ids,
            category, confidence, suggested_actions, check_sql, required_filter, :source, source_key, :at,
-           status, reviewed, verified, 'created', :at
+           status, reviewed, verified, 'created', :at, terms, term_keys
     FROM json_populate_recordset(CAST(NULL AS memory_records), CAST(:rows AS json))
     ON CONFLICT DO NOTHING
     RETURNING *

@@ -30,7 +30,7 @@ WITH events AS (
 )
 UPDATE memory_records
 SET text = :tombstone, content_hash = 'redacted ' || id, check_sql = NULL, required_filter = NULL,
-    suggested_actions = '[]', stale_reason = NULL
+    suggested_actions = '[]', stale_reason = NULL, terms = '{}', term_keys = '{}'
 WHERE id = ANY (CAST(:ids AS bigint[]))
 
 -- name: resample
