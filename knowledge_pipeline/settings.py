@@ -16,7 +16,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 FILE_NAME = "knowledge.toml"
 MAX_FILE_BYTES = 1_000_000
 SHOWN_CHOICES = 12
-READ_TOOLS = ("list_datasets", "get_schema", "sample_dataset", "execute_query", "memory_search")
+READ_TOOLS = ("list_datasets", "get_schema", "sample_dataset", "execute_query", "advise_query", "memory_search")
 MEMORY_TOOLS = ("memory_write", "remember_preference", "memory_manage", "capture_insight", "recall_insight")
 TOOLS = (*READ_TOOLS, *MEMORY_TOOLS, "apply_knowledge")
 

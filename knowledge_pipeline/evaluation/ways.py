@@ -27,7 +27,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 from knowledge_pipeline.warehouse.model import Limits
 
 QUERY_TOOL = "execute_query"
-DATA_TOOLS = frozenset(name for name, tool in TOOLS.items() if tool.briefs)
+DATA_TOOLS = frozenset(name for name, tool in TOOLS.items() if tool.briefs) - {"advise_query"}
 
 
 class Way(StrEnum):

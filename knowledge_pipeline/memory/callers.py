@@ -49,6 +49,8 @@ def identify(settings: Settings, user: str, persona: str) -> Caller:
         raise KnowledgeError(ErrorKind.INVALID, f"No persona is named `{persona}`. {hint}")
     configured = settings.personas.get(persona, PersonaSettings())
     tools = _BUILT_IN_TOOLS.get(persona, READ_TOOLS + MEMORY_TOOLS) if configured.tools is None else configured.tools
+    if "memory_search" in tools:  # advice shows nothing that a search does not
+        tools = (*tools, "advise_query")
     return Caller(email(user), persona, _usable(settings, persona), frozenset(tools))
 
 

@@ -78,10 +78,17 @@ class SampleDataset(GetSchema):
     limit: Rows = 10
 
 
-class ExecuteQuery(OnConnection):
+class OnStatement(OnConnection):
     sql: str
     question: Text | None = Field(None, description="What the user asked. It sharpens recall and is never stored.")
+
+
+class ExecuteQuery(OnStatement):
     max_rows: Rows = 100
+
+
+class AdviseQuery(OnStatement):
+    error: str | None = Field(None, description="The other tool's message, if it failed.")
 
 
 class MemorySearch(OnConnection):

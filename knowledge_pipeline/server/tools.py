@@ -85,6 +85,12 @@ def execute_query(visit: Visit, given: arguments.ExecuteQuery) -> View:
     return query.execute_query(visit, given.sql, given.connection, given.question, given.max_rows)
 
 
+@_tool(briefs=True)
+def advise_query(visit: Visit, given: arguments.AdviseQuery) -> View:
+    """The `notes`, `warnings` and `suggestions` for SQL that you run with another tool. Runs nothing."""
+    return query.advise_query(visit, given.sql, given.connection, given.question, given.error)
+
+
 @_tool()
 def memory_search(visit: Visit, given: arguments.MemorySearch) -> View:
     """Search what the team knows: definitions, units, traps, joins and fixes. Call it before you write SQL for a

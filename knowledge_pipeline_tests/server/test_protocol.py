@@ -16,13 +16,13 @@ from knowledge_pipeline_tests.homes import STEWARD, call, failure
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize(("persona", "count"), [("viewer", 5), ("analyst", 10), ("admin", 11)])
+@pytest.mark.parametrize(("persona", "count"), [("viewer", 6), ("analyst", 11), ("admin", 12)])
 async def test_a_persona_is_offered_its_tools_and_can_call_no_other(home, persona, count):
     async with home.agent(persona=persona) as agent:
         tools = (await agent.list_tools()).tools
         refusals = [(await failure(agent, name))["error"]["kind"] for name in settings.TOOLS[count:]]
     assert tuple(tool.name for tool in tools) == settings.TOOLS[:count]
-    assert refusals == ["forbidden"] * (11 - count)
+    assert refusals == ["forbidden"] * (12 - count)
     for tool in tools:
         Draft202012Validator.check_schema(tool.input_schema)
 
