@@ -12,6 +12,7 @@ from starlette.routing import Mount, Route
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.server.admission import METADATA_PATH, ORIGIN_KEY, Bearers, KnownHosts
 from knowledge_pipeline.server.calls import Origin
+from knowledge_pipeline.server.hangups import UntilHangUp
 from knowledge_pipeline.server.monitoring import monitoring_routes
 from knowledge_pipeline.server.protocol import NAME, Context, build_server
 from knowledge_pipeline.settings import Settings
@@ -31,7 +32,7 @@ def http_app(runtime: Runtime) -> Starlette:
         json_cancel_on_disconnect=True,
         max_request_body_size=MAX_BODY_BYTES,
     )
-    mcp = KnownHosts(Bearers(StreamableHTTPASGIApp(manager), runtime), server)
+    mcp = KnownHosts(Bearers(UntilHangUp(StreamableHTTPASGIApp(manager)), runtime), server)
     metadata = _resource_metadata(runtime.settings)
     routes = [
         Route("/mcp", mcp),

@@ -1,6 +1,9 @@
 import asyncio
 import itertools
+import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -122,6 +125,26 @@ async def test_a_clients_cancel_stops_the_query_on_the_engine(home, postgres_url
             if mode == "legacy":  # its request stays open, and the SDK's client fails if closed as the reply arrives
                 await asyncio.wait_for(answered.wait(), 30)
             assert (await call(agent, "execute_query", sql="SELECT 1", connection="slow"))["rows"] == [[1]]
+
+
+@pytest.mark.parametrize("revision", ["2025-03-26", "2025-11-25"])
+def test_an_older_client_that_hangs_up_has_its_query_stopped(home, postgres_url, revision):
+    home.configure(connections={"slow": {"url": postgres_url}}, query={"timeout_seconds": 600})
+    store, arguments = home.runtime().store, {"sql": "SELECT pg_sleep(500)", "connection": "slow"}
+    params = {"name": "execute_query", "arguments": arguments}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    headers = {"Authorization": f"Bearer {key_of(home)}", "MCP-Protocol-Version": revision}
+    headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+    def sleeping():
+        with store.reading() as db:
+            return db.exec_driver_sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'").scalar()
+
+    with served(home) as url:
+        with closing(HTTPConnection(url.removeprefix("http://"))) as client:
+            client.request("POST", "/mcp", body, headers)
+            eventually(sleeping, 30)
+        assert eventually(lambda: not sleeping(), 30)
 
 
 async def test_health_readiness_and_metrics_need_no_key_and_hold_no_text(home):
