@@ -40,7 +40,7 @@ def test_the_environment_overrides_one_key_and_keeps_its_neighbours(tmp_path, mo
         ("[connections]\nshop = 'postgresql://u:hunter2@h/d'", "Write [connections.shop], and under it `url = "),
         ("writes = true", "unknown key `writes`. It belongs under [memory]."),
         ("[memory]\nambient_notes = 3", "It belongs under [recall]."),
-        ("[store]\nhostname = 'h'", "The nearest that exist: `server_url`, `url`."),
+        ("[store]\nhostname = 'h'", "The nearest that exist: `programs`, `server_url`, `url`."),
         ("[store]\nurl = postgresql://u:hunter2@h/d", "line 2"),
         ("[embedding]\nprovider = 'olama'", "'ollama'"),
         ("[query]\ntimeout_seconds = nan", "`query.timeout_seconds`"),

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
+from sqlalchemy import exc
+
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.catalog.sources.datahub import connect
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations.status import QUERIES, place_of
 from knowledge_pipeline.store.database import Role, Store
 from knowledge_pipeline.store.migrations import stored_revision
+from knowledge_pipeline.store.postmaster import LOG, lack_of_room, last_crash
 
 SILENCE_SECONDS = 90  # three of the daemon's heartbeats; Dagster itself waits half an hour
 
@@ -70,9 +73,28 @@ def _store_and_dependents(runtime: Runtime) -> tuple[Finding, Finding, Finding]:
 def _store(runtime: Runtime) -> Verdict:
     with closing(Store(runtime.settings, Role.SERVER)) as narrow, narrow.reading() as db:
         server, may_append = db.execute(QUERIES["server"]).one(), db.scalar(QUERIES["may_append"])
+        pooled = db.info["pooled"]
     if not may_append:
         return Health.FAILED, "The role of `store.server_url` may not write. Run sql/roles.sql as the store's owner."
-    return Health.OK, f"{place_of(runtime.store)}, Postgres {server.postgres}, pgvector {server.pgvector}"
+    _try_vectors(runtime.store)
+    detail = f"{place_of(runtime.store)}, Postgres {server.postgres}, pgvector {server.pgvector}"
+    if embedded := runtime.store.embedded:
+        if full := lack_of_room(embedded.data):
+            return Health.FAILED, f"{full}. Make room, or the store will refuse writes."
+        if crash := last_crash(embedded.data):
+            return Health.WARNING, f"{detail}. It works, but crashed earlier: {crash}. See {embedded.data / LOG}."
+    return Health.OK, f"{detail}, through a pooler" if pooled else detail
+
+
+def _try_vectors(store: Store) -> None:
+    """A server can answer well, and die at its first vector if pgvector was built for another processor."""
+    try:
+        with store.transaction() as db:
+            db.execute(QUERIES["write_vectors"])
+            db.execute(QUERIES["search_vectors"]).one()
+    except exc.DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, f"It cannot store a vector: {cause}. Check its pgvector.") from None
 
 
 def _migrations(runtime: Runtime) -> Verdict:

@@ -1,6 +1,6 @@
 """Connections to the store."""
 
-import selectors
+import select
 import threading
 import time
 from collections.abc import Iterator
@@ -9,17 +9,19 @@ from enum import StrEnum
 from typing import Any
 
 import psycopg
-from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, exc, make_url
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
+from knowledge_pipeline.store.liveness import Liveness
 from knowledge_pipeline.store.migrations import migrate
+from knowledge_pipeline.store.postmaster import LOG, lack_of_room, last_crash
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("store")
-CONNECT_SECONDS = 5
+DISK_FULL = "53100"
 TRUSTED_SECONDS = 1
 
 
@@ -42,6 +44,8 @@ class Store:
         else:
             self.owner_url, server_url = postgres.url(Role.OWNER), postgres.url(Role.SERVER)
         self.url = server_url if role is Role.SERVER else self.owner_url
+        # An agent is waiting on a server, while a pipeline step has work to lose.
+        self._liveness = Liveness(patience=1, probe_seconds=2) if role is Role.SERVER else Liveness(3, 7)
         self._engine = self._connect(self.url)
         # A pool of its own spares each read the switch of isolation level.
         self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
@@ -93,6 +97,7 @@ class Store:
         """Another database on the same server, named after this one, and created if it is missing."""
         name = f"{self.owner_url.database}_{suffix}"
         with self.exclusive(name), self.reading() as db:
+            pooled = db.info["pooled"]
             if not db.scalar(QUERIES["database_exists"], {"name": name}):
                 quoted = db.dialect.identifier_preparer.quote_identifier(name)
                 try:
@@ -100,11 +105,25 @@ class Store:
                 except exc.ProgrammingError as error:
                     message = f"Cannot create the database {name}: {_cause(error)}. Create it, for the same owner."
                     raise KnowledgeError(ErrorKind.FORBIDDEN, message) from None
-        return self.owner_url.set(database=name)
+        url = self.owner_url.set(database=name)
+        if pooled:
+            self._require_route(url)
+        return url
 
     def close(self) -> None:
+        self._liveness.close()
         self._engine.dispose()
         self._autocommit.dispose()
+
+    def _require_route(self, url: URL) -> None:
+        try:
+            create_engine(url, poolclass=NullPool, connect_args={"connect_timeout": 10}).connect().close()
+        except exc.OperationalError as error:
+            raise KnowledgeError(
+                ErrorKind.UNAVAILABLE,
+                f"The pooler before the store does not serve the database {url.database}: {_cause(error)}. "
+                "Add it to the pooler, or keep the pooler in `store.server_url` and make `store.url` direct.",
+            ) from None
 
     def _connect(self, url: URL, **options: Any) -> Engine:
         engine = create_engine(
@@ -113,34 +132,53 @@ class Store:
             max_overflow=40,
             pool_use_lifo=True,
             hide_parameters=True,  # an error must not carry a note's text into a log
-            connect_args={"connect_timeout": CONNECT_SECONDS},
             **options,
         )
 
         event.listen(engine, "checkout", _replace_if_dead)
 
         @event.listens_for(engine, "do_connect")
-        def start_embedded(dialect: Dialect, record: object, arguments: list[Any], keywords: dict[str, Any]) -> None:
+        def connect(dialect: Dialect, record: ConnectionPoolEntry, _: list[Any], address: dict[str, Any]) -> Any:
             if self.embedded:
                 self.embedded.start()
+            connection = self._liveness.connect(address)
+            record.info["pooled"] = not self.embedded and _is_pooled(connection)
+            if record.info["pooled"]:  # its next statement may meet another server process
+                connection.prepare_threshold = None
+            return connection
 
         return engine
 
     @contextmanager
     def _outages(self) -> Iterator[None]:
         try:
+            self._liveness.require()
             yield
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError) as error:
             state = getattr(getattr(error, "orig", error), "sqlstate", None) or ""
             if state.startswith("40"):  # a deadlock or a serialization failure
                 raise KnowledgeError(ErrorKind.CONFLICT, "Another change got in the way. Try again.") from None
-            if self.embedded:
-                place, remedy = "The embedded store", f"Try again, or see {self.embedded.data / 'server.log'}"
-            else:
-                place = f"The store at {self.url.set(query={}).render_as_string(hide_password=True)}"
-                remedy = "Check `store.url`, and that Postgres is running"
-            message = f"{place} did not answer: {_cause(error)}. {remedy}."
-            raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+            raise KnowledgeError(ErrorKind.UNAVAILABLE, self._explain(error, state)) from None
+
+    def _explain(self, error: Exception, state: str) -> str:
+        if not self.embedded:
+            place = f"The store at {self.url.set(query={}).render_as_string(hide_password=True)}"
+            remedy = (
+                "Make room on its disk" if state == DISK_FULL else "Check `store.url`, and that Postgres is running"
+            )
+            return f"{place} did not answer: {_cause(error)}. {remedy}."
+        data = self.embedded.data
+        if full := lack_of_room(data):
+            return f"{full}, so the embedded store failed. Make room, and it goes on by itself."
+        crash = f" It crashed: {line}." if not state and (line := last_crash(data)) else ""
+        return f"The embedded store did not answer: {_cause(error)}.{crash} Try again, or see {data / LOG}."
+
+
+def _is_pooled(connection: psycopg.Connection[Any]) -> bool:
+    """A pooler such as PgBouncer makes up the process id that it gives a client."""
+    own = connection.execute("SELECT pg_backend_pid()").fetchone()
+    connection.rollback()
+    return own != (connection.info.backend_pid,)
 
 
 def _replace_if_dead(connection: psycopg.Connection[Any], record: ConnectionPoolEntry, proxy: object) -> None:
@@ -148,20 +186,18 @@ def _replace_if_dead(connection: psycopg.Connection[Any], record: ConnectionPool
     now = time.monotonic()
     idle, record.info["used_at"] = now - record.info.get("used_at", now), now
     try:
-        with selectors.DefaultSelector() as waiting:
-            waiting.register(connection.fileno(), selectors.EVENT_READ)
-            doubtful = idle > TRUSTED_SECONDS or waiting.select(0)
-        if doubtful:
+        waiting = select.poll()
+        waiting.register(connection.fileno(), select.POLLIN)
+        if idle > TRUSTED_SECONDS or waiting.poll(0):
             connection.execute("")
             connection.rollback()
     except psycopg.Error as error:
         raise exc.InvalidatePoolError from error
 
 
-def _tune_for_reads(connection: psycopg.Connection[Any], record: object) -> None:
-    connection.execute("SET synchronous_commit = off")
-    connection.execute("SET hnsw.ef_search = 150")  # the default misses the notes of a small topic among large ones
-    connection.execute("SET hnsw.iterative_scan = relaxed_order")  # or a filtered search stops at that many
+def _tune_for_reads(connection: psycopg.Connection[Any], record: ConnectionPoolEntry) -> None:
+    if not record.info["pooled"]:  # there a setting would stay with the server process, and pass to someone's write
+        connection.execute("SET synchronous_commit = off")
 
 
 def _parse(url: str, key: str) -> URL:

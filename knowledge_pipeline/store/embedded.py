@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,7 @@ from filelock import FileLock
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.store.postmaster import LOG, SOCKET, Postmaster, is_alive, lack_of_room, last_words, postmaster
 from knowledge_pipeline.store.programs import postgres_programs
 
 OWNER = "knowledge"
@@ -47,13 +49,7 @@ class EmbeddedPostgres:
 
     def process(self) -> psutil.Process | None:
         """The running postmaster."""
-        try:
-            process = psutil.Process(int(self._pid_file()[0]))
-            ours = process.status() != psutil.STATUS_ZOMBIE and process.name() == "postgres"
-            # After a reboot, another Postgres may have been given the same id.
-            return process if ours and any(str(self.sockets) in word for word in process.cmdline()) else None
-        except (psutil.Error, IndexError, ValueError):
-            return None
+        return running.process if (running := postmaster(self.data)) else None
 
     def start(self) -> None:
         """Create and start the server as needed. Safe to call from many processes at once."""
@@ -66,35 +62,25 @@ class EmbeddedPostgres:
                     self._create()
                 self._launch()
         except OSError as error:
-            raise KnowledgeError(
-                ErrorKind.UNAVAILABLE,
-                f"Cannot start the embedded store: {error}. Set KNOWLEDGE_HOME to a folder that you can write to.",
-            ) from None
+            remedy = "Make room on the home's disk, or set KNOWLEDGE_HOME to a folder that you can write to."
+            raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Cannot start the embedded store: {error}. {remedy}") from None
 
     def stop(self) -> bool:
         """Whether it was running."""
         if not self.data.exists():
             return False
         with FileLock(self._lock_file):
-            process = self.process()
-            if process:
-                process.send_signal(signal.SIGINT)  # a fast shutdown, which needs none of the programs
-                deadline = time.monotonic() + START_SECONDS
-                while process.is_running() and _status(process) != psutil.STATUS_ZOMBIE:
-                    if time.monotonic() > deadline:
-                        raise KnowledgeError(ErrorKind.TIMEOUT, f"The embedded store (pid {process.pid}) did not stop.")
-                    time.sleep(0.02)
-            shutil.rmtree(self.sockets, ignore_errors=True)
-        return process is not None
-
-    def _pid_file(self) -> list[str]:
-        try:
-            return (self.data / "postmaster.pid").read_text().splitlines()
-        except OSError:
-            return []
+            if running := postmaster(self.data):
+                _shut_down(running)
+        return running is not None
 
     def _ready(self) -> bool:
-        return self.process() is not None and "ready" in "".join(self._pid_file()[-1:])
+        running = postmaster(self.data)
+        return running is not None and running.accepting and self._is_in_reach(running)
+
+    def _is_in_reach(self, running: Postmaster) -> bool:
+        """Not if the home was renamed under it, or its socket was cleared away."""
+        return running.sockets == self.sockets and (self.sockets / SOCKET).exists()
 
     def _create(self) -> None:
         # Built aside and renamed, so that a killed first start leaves no half-made store.
@@ -111,21 +97,30 @@ class EmbeddedPostgres:
         deadline = time.monotonic() + START_SECONDS
         refusals = 0
         while not self._ready():
+            running = postmaster(self.data)
+            if refusals and (full := lack_of_room(self.data)):
+                raise KnowledgeError(ErrorKind.UNAVAILABLE, f"{full}, so the embedded store cannot start. Make room.")
             if time.monotonic() > deadline or refusals > 20:
-                log = self.data / "server.log"
-                last = " ".join(log.read_text(errors="replace").splitlines()[-3:]) if log.exists() else ""
-                raise KnowledgeError(ErrorKind.UNAVAILABLE, f"The embedded store did not start: {last} See {log}.")
-            if self.process() is None:
-                # A killed server's id may be a zombie's or a stranger's by now, which Postgres would take for itself.
-                (self.data / "postmaster.pid").unlink(missing_ok=True)
-                self._private_folder(self.sockets)
-                (self.sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-                options = f"--options=-k {self.sockets} -p 5432"
-                # It refuses while the killed server's children are still leaving.
-                if self._run(self.data, "pg_ctl", "start", "--log=server.log", options, check=False):
+                message = f"The embedded store did not start: {last_words(self.data)} See {self.data / LOG}."
+                raise KnowledgeError(ErrorKind.UNAVAILABLE, message)
+            if running is None:
+                if self._spawn():
                     continue
-                refusals += 1
+                refusals += 1  # it refuses while a killed server's children are still leaving
+            elif running.accepting and not self._is_in_reach(running):
+                _shut_down(running)
             time.sleep(0.2)
+
+    def _spawn(self) -> bool:
+        # A killed server's id may be a zombie's or a stranger's by now, which Postgres would take for itself.
+        (self.data / "postmaster.pid").unlink(missing_ok=True)
+        self._private_folder(self.sockets)
+        (self.sockets / f"{SOCKET}.lock").unlink(missing_ok=True)
+        if self._account and self.data.stat().st_uid == 0:  # root copied or unpacked the home
+            for path in (*self.data.rglob("*"), self.data):
+                os.chown(path, self._account.pw_uid, self._account.pw_gid, follow_symlinks=False)
+        options = f"--options=-k {self.sockets} -p 5432"
+        return self._run(self.data, "pg_ctl", "start", f"--log={LOG}", options, check=False)
 
     def _private_folder(self, folder: Path) -> None:
         owner = self._account.pw_uid if self._account else os.geteuid()
@@ -176,8 +171,14 @@ class EmbeddedPostgres:
         return folder
 
 
-def _status(process: psutil.Process) -> str:
-    try:
-        return process.status()
-    except psutil.NoSuchProcess:
-        return psutil.STATUS_ZOMBIE
+def _shut_down(running: Postmaster) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        running.process.send_signal(signal.SIGINT)  # a fast shutdown, which needs none of the programs
+    while is_alive(running.process):
+        if time.monotonic() > deadline:
+            raise KnowledgeError(ErrorKind.TIMEOUT, f"The embedded store (process {running.process.pid}) did not stop.")
+        time.sleep(0.02)
+    if running.sockets:
+        with suppress(OSError):
+            running.sockets.rmdir()

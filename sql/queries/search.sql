@@ -44,9 +44,11 @@ SELECT ARRAY(
 
 -- name: by_meaning
 -- The nearest notes among a thousand neighbours. The model's HNSW index is used only with its two numbers written in.
+-- By default it misses a small topic among large ones, and stops early. The statement sets that, as a pooler keeps no setting.
 SELECT ARRAY(
     SELECT s.id FROM (
         SELECT content_hash FROM note_embeddings WHERE model_id = {model}
+          AND (SELECT set_config('hnsw.ef_search', '150', true) || set_config('hnsw.iterative_scan', 'relaxed_order', true)) <> ''
         ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT 1000
     ) near, LATERAL (SELECT id FROM sought WHERE content_hash = near.content_hash OFFSET 0) s
     LIMIT (SELECT :limit)

@@ -23,3 +23,14 @@ SELECT split_part(current_setting('server_version'), ' ', 1) AS postgres,
 -- name: may_append
 -- Whether this role has the grants of sql/roles.sql.
 SELECT has_table_privilege('memory_records', 'INSERT')
+
+-- name: write_vectors
+-- A trial of each kind of vector and of the index that search uses, which leaves nothing behind.
+CREATE TEMPORARY TABLE trial (meaning halfvec(64), words sparsevec) ON COMMIT DROP;
+CREATE INDEX ON trial USING hnsw (meaning halfvec_ip_ops);
+INSERT INTO trial SELECT l2_normalize(CAST(array_fill(n, ARRAY[64]) AS vector)), CAST(ARRAY[n, 0, 1] AS sparsevec)
+FROM generate_series(1, 20) AS n
+
+-- name: search_vectors
+-- The nearest in that trial.
+SELECT words <#> words FROM trial ORDER BY meaning <#> (SELECT meaning FROM trial LIMIT 1) LIMIT 1

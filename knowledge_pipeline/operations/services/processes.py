@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.store.postmaster import is_alive
 
 # Children inherit it, so it finds run workers too, and unlike a recorded process id it cannot pass to a stranger.
 MARK = "KNOWLEDGE_BACKGROUND_OF"
@@ -55,11 +56,13 @@ def last_words(log: Path) -> str:
 
 
 def background_processes(home: Path) -> list[psutil.Process]:
-    """All but the embedded Postgres and the caller."""
+    """All but the embedded Postgres and the caller. Those of a renamed home are known by the folder they work in."""
     return [
         process
-        for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get(MARK) == str(home) and process.pid != os.getpid()
+        for process in psutil.process_iter(["environ", "cwd"])
+        if (marked := (process.info["environ"] or {}).get(MARK))
+        and (marked == str(home) or process.info["cwd"] == str(home / "dagster"))
+        and process.pid != os.getpid()
     ]
 
 
@@ -79,19 +82,11 @@ def stop(processes: Sequence[psutil.Process]) -> None:
             with suppress(psutil.NoSuchProcess):
                 end(process)
         deadline = time.monotonic() + GRACE_SECONDS
-        while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        while (processes := list(filter(is_alive, processes))) and time.monotonic() < deadline:
             time.sleep(0.05)
     if processes:
         ids = ", ".join(str(process.pid) for process in processes)
         raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Process {ids} did not end when killed. Check the home's disk.")
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    # In a container nothing may reap an orphan, so a zombie counts as ended.
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _private_folder(folder: Path) -> Path:
