@@ -1,28 +1,38 @@
-"""The code location: `knowledge_pipeline.definitions:defs`."""
+"""The code location: `knowledge_pipeline.definitions:defs`. It holds the `defs` of every module in `defs/`."""
+
+import pkgutil
+from importlib import import_module
 
 import dagster as dg
 
-from knowledge_pipeline.defs import catalog, datahub, expectations, learning, notes, search, upkeep
+import knowledge_pipeline.defs as domains
+from knowledge_pipeline.defs.automation import automation_sensor, with_note_deps
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.resources import KnowledgeResource
 
-_domains = dg.Definitions.merge(
-    dg.Definitions(resources={"knowledge": KnowledgeResource()}),
-    catalog.defs,
-    notes.defs,
-    learning.defs,
-    search.defs,
-    upkeep.defs,
-    datahub.defs,
-    expectations.defs,
-)
 
-refresh_job = dg.define_asset_job(
-    "refresh",
-    selection=[spec.key for spec in _domains.resolve_all_asset_specs()],
-    description="Observe every source and bring every asset up to date.",
-    executor_def=executor,
-)
+def assemble(*more: dg.Definitions) -> dg.Definitions:
+    """Our definitions as one graph, with any `more` that were declared in the same way."""
+    modules = [import_module(found.name) for found in pkgutil.iter_modules(domains.__path__, f"{domains.__name__}.")]
+    parts = dg.Definitions.merge(*(module.defs for module in modules if hasattr(module, "defs")), *more)
+    assets = with_note_deps([asset for asset in parts.assets or () if isinstance(asset, dg.AssetsDefinition)])
+    keys = sorted(key for asset in assets for key in asset.keys)
+    refresh = dg.define_asset_job(
+        "refresh",
+        selection=keys,
+        description="Observe every source and bring every asset up to date.",
+        executor_def=executor,
+    )
+    return dg.Definitions(
+        assets=assets,
+        asset_checks=parts.asset_checks,
+        jobs=[*(parts.jobs or ()), refresh],
+        sensors=[*(parts.sensors or ()), automation_sensor(keys)],
+        schedules=parts.schedules,
+        resources={"knowledge": KnowledgeResource()},
+        executor=executor,  # for the runs that belong to no job: those of conditions, and of "Materialize all"
+    )
 
-defs = dg.Definitions.merge(_domains, dg.Definitions(jobs=[refresh_job]))
-del _domains  # `dagster dev -m` refuses a module that holds two Definitions
+
+defs = assemble()
+refresh_job = next(job for job in defs.jobs or () if job.name == "refresh")

@@ -10,6 +10,7 @@ from pydantic import Field
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.catalog import entities
 from knowledge_pipeline.catalog.sources import annotating
+from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import (
     markdown_table,
@@ -17,6 +18,7 @@ from knowledge_pipeline.defs.metadata import (
     read_frame,
     shown_names,
     table_metadata,
+    this_run,
     warning,
 )
 from knowledge_pipeline.defs.resources import KnowledgeResource
@@ -64,9 +66,8 @@ def dbt_project(knowledge: KnowledgeResource) -> dg.ObserveResult:
     return observation(runtime, versions, "tables and columns described", described, reading.failures)
 
 
-@dg.asset(
-    group_name="catalog",
-    kinds={"postgres"},
+@memory_asset(
+    group="catalog",
     deps=["warehouse_schemas", "dbt_project", "datahub_catalog"],
     check_specs=[
         dg.AssetCheckSpec("warehouses_answered", asset="catalog_entities", description="Every schema could be read."),
@@ -116,10 +117,11 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
     )
 
 
-@dg.asset(
-    group_name="catalog",
-    kinds={"postgres"},
+@memory_asset(
+    group="catalog",
     deps=[catalog_entities],
+    holds_notes=True,
+    awaited=True,
     check_specs=[dg.AssetCheckSpec("every_table_has_a_note", asset="catalog_notes")],
 )
 def catalog_notes(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
@@ -139,7 +141,7 @@ def catalog_notes(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.Mat
         missing = db.scalar(QUERIES["tables_without_notes"], {"connections": connections})
     counts = {name: sum(getattr(one, name) for one in synced) for name in ("created", "superseded", "withdrawn")}
     return dg.MaterializeResult(
-        metadata=notes_metadata(runtime, summary.newest, summary.live, **counts),
+        metadata=notes_metadata(runtime, summary.newest, summary.live, **this_run(**counts)),
         check_results=[warning("every_table_has_a_note", not missing, f"{missing:,} tables have no catalog note.")],
     )
 

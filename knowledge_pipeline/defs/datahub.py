@@ -5,11 +5,12 @@ from collections import Counter
 import dagster as dg
 
 from knowledge_pipeline.catalog.sources import annotating
+from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.catalog import RebuildConfig, observation
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, run_if_changed, sensing
+from knowledge_pipeline.defs.runs import observed_source, report_changes, sensing
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.proposals import journal
 from knowledge_pipeline.proposals.changes import ChangeKind
@@ -37,13 +38,15 @@ def review_decisions(knowledge: KnowledgeResource) -> dg.ObserveResult:
         counts = db.execute(QUERIES["decision_counts"]).one()._asdict()
         total = counts.pop("total")
         metadata = table_metadata(db, "memory_events", read_frame(db, QUERIES["latest_decisions"]), total, **counts)
-    return dg.ObserveResult(data_version=dg.DataVersion(str(total)), metadata=metadata)
+        changes = db.scalar(QUERIES["insight_changes"])
+    return dg.ObserveResult(data_version=dg.DataVersion(f"{total} {changes}"), metadata=metadata)
 
 
-@dg.asset(
-    group_name="review",
-    kinds={"postgres", "datahub"},
-    deps=["captured_notes", review_decisions],
+@memory_asset(
+    group="review",
+    kinds={"datahub"},
+    deps=["captured_notes", review_decisions, "catalog_entities"],
+    awaited=True,
     check_specs=[
         dg.AssetCheckSpec(
             "proposals_are_valid", asset="datahub_proposals", description="Each tag, term and link is well formed."
@@ -85,15 +88,14 @@ proposals_job = dg.define_asset_job(
 )
 
 
-@sensing(proposals_job)
+@sensing(seconds=60)
 def review_decisions_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
-) -> dg.RunRequest | dg.SkipReason:
-    """Runs when an insight was approved, or an approved one was applied, went stale or was retired."""
-    with knowledge.open().store.reading() as db:
-        changes = db.scalar(QUERIES["insight_changes"])
-    otherwise = "No insight was approved, and no approved one changed, since the last run."
-    return run_if_changed(context, proposals_job.name, changes, otherwise)
+) -> dg.SensorResult | dg.SkipReason:
+    """Reports a decision, and an approved insight that was applied, went stale or was retired."""
+    return report_changes(
+        context, knowledge, review_decisions, "No decision was made, and no approved insight changed."
+    )
 
 
 def _none_of(check: str, what: str, ids: list[int]) -> dg.AssetCheckResult:

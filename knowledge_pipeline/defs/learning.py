@@ -3,8 +3,9 @@
 import dagster as dg
 from pydantic import Field
 
+from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata
+from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, this_run
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.learning import distillation
@@ -28,7 +29,7 @@ def query_events(knowledge: KnowledgeResource) -> dg.ObserveResult:
     return dg.ObserveResult(data_version=dg.DataVersion(str(rows)), metadata=metadata)
 
 
-@dg.asset(group_name="learning", kinds={"postgres"}, deps=[query_events])
+@memory_asset(group="learning", deps=[query_events])
 def episodic_log(knowledge: KnowledgeResource, config: EpisodicLogConfig) -> dg.MaterializeResult[None]:
     """Each distinct statement, how often and in which sessions it ran, and the failures that a later one repaired."""
     runtime = knowledge.open()
@@ -36,11 +37,13 @@ def episodic_log(knowledge: KnowledgeResource, config: EpisodicLogConfig) -> dg.
     with runtime.store.reading() as db:
         totals = log.totals(db)
         preview = read_frame(db, log.QUERIES["busiest"], open=open_connections(runtime.settings))
-        counts = {"new_events": read, "events": totals.events, "failures": totals.failures, "repaired": totals.repairs}
+        counts = {"events": totals.events, "failures": totals.failures, "repaired": totals.repairs} | this_run(
+            events=read
+        )
         return dg.MaterializeResult(metadata=table_metadata(db, "query_shapes", preview, totals.shapes, **counts))
 
 
-@dg.asset(group_name="learning", kinds={"postgres"}, deps=[episodic_log])
+@memory_asset(group="learning", deps=[episodic_log, "catalog_entities"], holds_notes=True, awaited=True)
 def distilled_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Fixes that worked, and the queries, joins, filters and unfixed errors that recur across sessions."""
     runtime = knowledge.open()
@@ -48,7 +51,7 @@ def distilled_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     with runtime.store.reading() as db:
         totals = distillation.totals(db)
     kinds = {"fixes": totals.fixes, "patterns": totals.patterns, "warnings": totals.warnings}
-    counts = {**kinds, "created": synced.created, "withdrawn": synced.withdrawn}
+    counts = kinds | this_run(**vars(synced))
     return dg.MaterializeResult(metadata=notes_metadata(runtime, totals.newest, sum(kinds.values()), **counts))
 
 

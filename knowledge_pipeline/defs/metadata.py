@@ -15,6 +15,7 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("previews")
 PREVIEW_ROWS = 10
 CELL_LENGTH = 160
+THIS_RUN = "_in_this_run"
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|!#&~:@])")
 
 
@@ -24,7 +25,10 @@ def read_frame(db: Connection, query: TextClause, **parameters: object) -> pd.Da
 
 
 def table_metadata(db: Connection, table: str, preview: pd.DataFrame, rows: int, **counts: object) -> dict[str, Any]:
-    """The schema of the Postgres table `table`, a row count, a preview, and counts that the UI plots."""
+    """The schema of the Postgres table `table`, a row count, a preview, and counts that the UI plots.
+
+    A count is of all that the asset holds, and is labelled so, unless it comes from `this_run`.
+    """
     columns = [
         dg.TableColumn(column.name, column.type, description=column.comment)
         for column in db.execute(QUERIES["columns"], {"table": table})
@@ -34,7 +38,20 @@ def table_metadata(db: Connection, table: str, preview: pd.DataFrame, rows: int,
         "dagster/row_count": rows,
         "dagster/column_schema": dg.TableSchema(columns),
         "preview": markdown_table(preview),
-        **counts,
+        **in_all(**counts),
+    }
+
+
+def this_run(**counts: int) -> dict[str, int]:
+    """Counts of what this run did, labelled so."""
+    return {f"{name}{THIS_RUN}": count for name, count in counts.items()}
+
+
+def in_all(**counts: object) -> dict[str, Any]:
+    """The same values, with each other count labelled as a total."""
+    return {
+        f"{name}_in_all" if isinstance(value, int) and not name.endswith(THIS_RUN) else name: value
+        for name, value in counts.items()
     }
 
 

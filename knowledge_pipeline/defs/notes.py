@@ -5,12 +5,10 @@ import dagster as dg
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import QUERIES, notes_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, run_if_changed, sensing
-
-NOTES = ["catalog_notes", "distilled_notes", "captured_notes"]  # the assets whose rows are notes
+from knowledge_pipeline.defs.runs import observed_source, report_changes, sensing
 
 
-@observed_source("postgres", group="capture")
+@observed_source("postgres", group="capture", holds_notes=True)
 def captured_notes(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """The insights, notes and preferences that agents saved over MCP, or that an admin imported."""
     runtime = knowledge.open()
@@ -28,15 +26,12 @@ new_notes_job = dg.define_asset_job(
 )
 
 
-@sensing(new_notes_job)
+@sensing()
 def new_notes_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
-) -> dg.RunRequest | dg.SkipReason:
-    """Runs when a person or an agent has written, edited or forgotten a note."""
-    with knowledge.open().store.reading() as db:
-        changes = db.scalar(QUERIES["human_changes"])
-    otherwise = "No note was written since the last run."
-    return run_if_changed(context, new_notes_job.name, changes, otherwise)
+) -> dg.SensorResult | dg.SkipReason:
+    """Reports that a person or an agent has written, edited or forgotten a note."""
+    return report_changes(context, knowledge, captured_notes, "No note was written or changed.")
 
 
 defs = dg.Definitions(assets=[captured_notes], jobs=[new_notes_job], sensors=[new_notes_sensor])

@@ -1,11 +1,17 @@
 """What the sources, sensors and schedules share."""
 
+import inspect
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import dagster as dg
 
+from knowledge_pipeline.defs.automation import HOLDS_NOTES, Decorator, extensible, upon
+from knowledge_pipeline.defs.resources import KnowledgeResource
+
+DATA_VERSION, CHANGES = "dagster/data_version", "knowledge/changes"
+FOLLOWS = "The assets that read it will run."
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -14,16 +20,27 @@ _UNFINISHED = [
 ]
 
 
-def observed_source(kind: str, *, group: str) -> Callable[[Callable[..., Any]], dg.SourceAsset]:
-    """Declare a source that a run observes. Its function returns a `dg.ObserveResult`."""
+def observed_source(
+    kind: str, *, group: str, holds_notes: bool = False, checks: Sequence[dg.AssetCheckSpec] = ()
+) -> Decorator:
+    """Declare a source. Its function takes `knowledge`, writes nothing, and returns a `dg.ObserveResult`."""
 
-    def declare(observe: Callable[..., Any]) -> dg.SourceAsset:
+    def declare(observe: Callable[..., Any], deps: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:
+        spec = dg.AssetSpec(
+            observe.__name__,
+            description=inspect.getdoc(observe),
+            deps=deps,
+            group_name=group,
+            kinds={kind},
+            tags={HOLDS_NOTES: ""} if holds_notes else None,
+            automation_condition=upon(*([dg.AutomationCondition.any_deps_updated()] if deps else [])),
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", dg.BetaWarning)
-            tags = {f"dagster/kind/{kind}": ""}
-            return dg.observable_source_asset(group_name=group, description=observe.__doc__, tags=tags)(observe)
+            source: dg.AssetsDefinition = dg.multi_observable_source_asset(specs=[spec], check_specs=checks)(observe)
+        return source
 
-    return declare
+    return extensible(declare)
 
 
 def scheduled(job: Any, cron: str) -> Callable[[Callable[..., Any]], dg.ScheduleDefinition]:
@@ -36,8 +53,8 @@ def scheduled(job: Any, cron: str) -> Callable[[Callable[..., Any]], dg.Schedule
     return declare
 
 
-def sensing(job: Any, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.SensorDefinition]:
-    """The same for a sensor, which looks every so many seconds."""
+def sensing(job: Any = None, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.SensorDefinition]:
+    """The same for a sensor, which looks every so many seconds. One that only reports has no job."""
 
     def declare(tick: Callable[..., Any]) -> dg.SensorDefinition:
         on = dg.DefaultSensorStatus.RUNNING
@@ -46,16 +63,35 @@ def sensing(job: Any, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.Se
     return declare
 
 
+def report_changes(
+    context: dg.SensorEvaluationContext, knowledge: KnowledgeResource, source: dg.AssetsDefinition, otherwise: str
+) -> dg.SensorResult | dg.SkipReason:
+    """Observe a source with no run, and report it if its data version is new. Conditions start what follows."""
+    observed = cast(dg.ObserveResult, source(knowledge))
+    if not (news := new_observation(context.instance, source.key, observed)):
+        return dg.SkipReason(otherwise)
+    return dg.SensorResult(asset_events=[*news], skip_reason=f"{source.key.to_user_string()} changed. {FOLLOWS}")
+
+
+def new_observation(
+    instance: dg.DagsterInstance, key: dg.AssetKey, observed: dg.ObserveResult
+) -> list[dg.AssetObservation]:
+    """The event for what was observed, unless the last one has its data version."""
+    tags = {DATA_VERSION: observed.data_version.value} if observed.data_version else {}
+    last = [record.asset_observation for record in instance.fetch_observations(key, limit=1).records]
+    if any(event and event.tags.get(DATA_VERSION) == tags.get(DATA_VERSION) for event in last):
+        return []
+    return [dg.AssetObservation(key, metadata=observed.metadata, tags=tags)]
+
+
 def run_if_changed(
     context: dg.SensorEvaluationContext, job: str, changes: int, otherwise: str
 ) -> dg.RunRequest | dg.SkipReason:
-    """A run, if the count of changes is not what it was at the sensor's last one."""
-    if str(changes) == (context.cursor or "0"):
+    """A run, unless the job's last success was asked for at this count of changes. So a failed one is tried again."""
+    last = context.instance.get_runs(dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus.SUCCESS]), limit=1)
+    if str(changes) == (last[0].tags.get(CHANGES) if last else "0"):
         return dg.SkipReason(otherwise)
-    if busy := still_running(context, job):
-        return busy
-    context.update_cursor(str(changes))
-    return dg.RunRequest()
+    return still_running(context, job) or dg.RunRequest(tags={CHANGES: str(changes)})
 
 
 def still_running(context: dg.SensorEvaluationContext | dg.ScheduleEvaluationContext, job: str) -> dg.SkipReason | None:

@@ -4,9 +4,9 @@ import dagster as dg
 import pandas as pd
 from pydantic import Field
 
+from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import read_frame, table_metadata
-from knowledge_pipeline.defs.notes import NOTES
+from knowledge_pipeline.defs.metadata import read_frame, table_metadata, this_run
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import sensing, still_running
 from knowledge_pipeline.recall import index, vectors
@@ -19,7 +19,7 @@ class SearchConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Compute it again for every note, not only the new ones.")
 
 
-@dg.asset(group_name="search", kinds={"postgres"}, deps=NOTES)
+@memory_asset(group="search", reads_notes=True, awaited=True)
 def term_statistics(knowledge: KnowledgeResource, config: SearchConfig) -> dg.MaterializeResult[None]:
     """The keyword index, and how many notes have each term. A rare term counts for more in a ranking."""
     store = knowledge.open().store
@@ -30,14 +30,15 @@ def term_statistics(knowledge: KnowledgeResource, config: SearchConfig) -> dg.Ma
         # Terms are stored as hashes, so the preview can only show how they are spread.
         bands = pd.cut(pd.Series(counts), [*_BANDS.values(), float("inf")], labels=[*_BANDS])
         preview = bands.value_counts(sort=False).rename_axis("found in notes").reset_index(name="terms")
-        figures = {"newly_indexed": indexed, "live_notes": statistics.notes}
+        figures = {"live_notes": statistics.notes} | this_run(indexed=indexed)
         return dg.MaterializeResult(metadata=table_metadata(db, "term_statistics", preview, len(counts), **figures))
 
 
-@dg.asset(
-    group_name="search",
-    kinds={"postgres", "pgvector"},
-    deps=NOTES,
+@memory_asset(
+    group="search",
+    kinds={"pgvector"},
+    reads_notes=True,
+    awaited=True,
     op_tags={"dagster/priority": "-1"},  # it is the slowest, so a pass on a budget does all else first
     check_specs=[
         dg.AssetCheckSpec(
@@ -52,7 +53,7 @@ def note_embeddings(knowledge: KnowledgeResource, config: SearchConfig) -> dg.Ma
     runtime = knowledge.open()
     embedder = runtime.embedder
     outcome = vectors.embed_missing(runtime.store, embedder, rebuild=config.rebuild)
-    figures = {"embedded": outcome.embedded, "missing": outcome.missing}
+    figures = {"missing": outcome.missing} | this_run(embedded=outcome.embedded)
     model = f"{embedder.provider}: {embedder.model}" if embedder else "none"
     with runtime.store.reading() as db:
         models = read_frame(db, vectors.QUERIES["models"])

@@ -4,10 +4,10 @@ import time
 
 import dagster as dg
 
+from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, warning
-from knowledge_pipeline.defs.notes import NOTES
+from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, this_run, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.memory.callers import open_connections
@@ -29,10 +29,12 @@ def note_deliveries(knowledge: KnowledgeResource) -> dg.ObserveResult:
     return dg.ObserveResult(data_version=dg.DataVersion(str(sum(recorded))), metadata=metadata)
 
 
-@dg.asset(
-    group_name="upkeep",
-    kinds={"postgres", "sql"},
-    deps=NOTES,
+@memory_asset(
+    group="upkeep",
+    kinds={"sql"},
+    deps=["catalog_entities"],
+    reads_notes=True,
+    eager=False,  # each run queries the warehouses, so `verification_schedule` starts it
     check_specs=[dg.AssetCheckSpec("every_check_ran", asset="note_verifications")],
 )
 def note_verifications(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
@@ -45,13 +47,15 @@ def note_verifications(knowledge: KnowledgeResource) -> dg.MaterializeResult:  #
     with runtime.store.reading() as db:
         counts = db.execute(UPKEEP["checks_summary"]).one()._asdict()
         preview = read_frame(db, UPKEEP["checks_preview"], open=open_connections(runtime.settings))
-        metadata = table_metadata(db, "note_verifications", preview, counts.pop("checks"), **counts, put_off=put_off)
+        metadata = table_metadata(
+            db, "note_verifications", preview, counts.pop("checks"), **counts, **this_run(put_off=put_off)
+        )
     unknown = counts["could_not_check"]
     said = f"Checks that could not run: {unknown:,}. Put off: {put_off:,}. Their notes stay as they were."
     return dg.MaterializeResult(metadata=metadata, check_results=[warning("every_check_ran", not unknown, said)])
 
 
-@dg.asset(group_name="upkeep", kinds={"postgres"}, deps=[*NOTES, "catalog_entities", note_verifications])
+@memory_asset(group="upkeep", reads_notes=True, deps=["catalog_entities", note_verifications], awaited=True)
 def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Notes withheld from agents because a subject was dropped, retyped or deprecated, or their check turned false.
 
@@ -60,15 +64,14 @@ def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     runtime = knowledge.open()
     with runtime.store.transaction() as db:
         flagged = staleness.update_flags(db, runtime.now())
-        counts = db.execute(UPKEEP["stale_summary"]).one()._asdict() | vars(flagged)
+        counts = db.execute(UPKEEP["stale_summary"]).one()._asdict() | this_run(**vars(flagged))
         preview = read_frame(db, UPKEEP["stale_preview"], open=open_connections(runtime.settings))
         metadata = table_metadata(db, "memory_records", preview, counts.pop("stale"), **counts)
     return dg.MaterializeResult(metadata=metadata)
 
 
-@dg.asset(
-    group_name="upkeep",
-    kinds={"postgres"},
+@memory_asset(
+    group="upkeep",
     deps=[note_deliveries],
     check_specs=[dg.AssetCheckSpec("no_note_is_disputed", asset="note_usage")],
 )
@@ -79,13 +82,13 @@ def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: i
         changed = usage.count_usage(db)
         counts = db.execute(USAGE["usage_summary"]).one()._asdict()
         preview = read_frame(db, USAGE["usage_preview"], open=open_connections(runtime.settings))
-        metadata = table_metadata(db, "note_usage", preview, counts.pop("notes"), **counts, changed=changed)
+        metadata = table_metadata(db, "note_usage", preview, counts.pop("notes"), **counts, **this_run(changed=changed))
     disputed = counts["disputed"]
     said = f"Live notes that more people call wrong than helpful: {disputed:,}."
     return dg.MaterializeResult(metadata=metadata, check_results=[warning("no_note_is_disputed", not disputed, said)])
 
 
-@dg.asset(group_name="upkeep", kinds={"postgres"}, deps=[*NOTES, note_usage])
+@memory_asset(group="upkeep", reads_notes=True, deps=[note_usage])
 def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Notes that left recall and can be restored: unused for about two half-lives, forgotten, or withdrawn.
 
@@ -97,7 +100,7 @@ def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
         decayed = usage.decay(db, runtime.settings.memory, runtime.now())
         counts = db.execute(USAGE["archive_summary"]).one()._asdict()
     ids, rows = counts.pop("latest"), counts.pop("archived")
-    return dg.MaterializeResult(metadata=notes_metadata(runtime, ids, rows, **counts, decayed_now=decayed))
+    return dg.MaterializeResult(metadata=notes_metadata(runtime, ids, rows, **counts, **this_run(decayed=decayed)))
 
 
 @dg.asset_check(asset=stale_notes)

@@ -2,7 +2,6 @@ import dagster as dg
 
 from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.defs.datahub import review_decisions_sensor
-from knowledge_pipeline.defs.resources import KnowledgeResource, close_all
 from knowledge_pipeline_tests.datahub_server.catalog import PERSON, open_catalog
 from knowledge_pipeline_tests.homes import put
 from knowledge_pipeline_tests.proposals.stewards import Steward
@@ -23,7 +22,7 @@ def test_lineage_runs_from_the_captured_note_to_the_proposal_and_from_datahub_to
     def parents(name):
         return {key.to_user_string() for key in graph.get(dg.AssetKey(name)).parent_keys}
 
-    assert parents("datahub_proposals") == {"captured_notes", "review_decisions"}
+    assert parents("datahub_proposals") == {"captured_notes", "review_decisions", "catalog_entities"}
     assert "datahub_catalog" in parents("catalog_entities")
 
 
@@ -34,7 +33,9 @@ def test_the_asset_proposes_what_was_approved_and_writes_nothing(home):
         steward.pending("Status 3 means refunded.", "orders.status")
         insight = steward.approved(CENTS, "orders.amount", actions=[("flag_quality_issue",)])
         shown, checks = proposals(home)
-        assert [shown[name] for name in ("dagster/row_count", "insights", "descriptions", "tags")] == [2, 1, 1, 1]
+        assert [
+            shown[name] for name in ("dagster/row_count", "insights_in_all", "descriptions_in_all", "tags_in_all")
+        ] == [2, 1, 1, 1]
         assert "cents" not in shown["preview"] and all(checks.values())
         assert (hub.gateway.requests, steward.note(insight).status) == ([], "approved")
 
@@ -57,13 +58,10 @@ def test_a_deprecation_in_datahub_makes_notes_stale_through_the_assets(home):
     assert steward.note(note).stale_reason == "shop.orders: deprecated in DataHub."
 
 
-def test_the_sensor_runs_once_for_a_decision_and_not_for_a_capture(home):
-    steward, resources = Steward(home), {"knowledge": KnowledgeResource(home=str(home.path))}
-    with dg.DagsterInstance.ephemeral() as instance:
-        context = dg.build_sensor_context(instance=instance, resources=resources)
-        steward.pending("Status 3 means refunded.", "orders.status")
-        assert isinstance(review_decisions_sensor(context), dg.SkipReason)
-        steward.approved(CENTS, "orders.amount")
-        assert isinstance(review_decisions_sensor(context), dg.RunRequest)
-        assert isinstance(review_decisions_sensor(context), dg.SkipReason)
-    close_all()
+def test_the_sensor_reports_a_decision_once_and_a_capture_never(home, daemon):
+    steward = Steward(home)
+    daemon.tick(review_decisions_sensor)
+    steward.pending("Status 3 means refunded.", "orders.status")
+    assert not daemon.tick(review_decisions_sensor).asset_events
+    steward.approved(CENTS, "orders.amount")
+    assert [len(daemon.tick(review_decisions_sensor).asset_events) for _ in range(2)] == [1, 0]

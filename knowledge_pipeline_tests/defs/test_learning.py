@@ -32,7 +32,7 @@ async def test_a_fix_that_one_agent_found_comes_with_the_next_agents_error(home)
         await call(agent, "execute_query", sql=RIGHT)
     result = home.materialize(*LEARNING)
     assert all(check.passed for check in result.get_asset_check_evaluations())
-    assert result.asset_materializations_for_node("distilled_notes")[0].metadata["fixes"].value == 1
+    assert result.asset_materializations_for_node("distilled_notes")[0].metadata["fixes_in_all"].value == 1
     async with home.agent(COLLEAGUE) as agent:
         for _ in range(2):
             reply = await failure(agent, "execute_query", sql="SELECT max(order_date) FROM orders")

@@ -37,8 +37,12 @@ def test_term_statistics_indexes_the_notes_that_lack_terms(home, runtime):
     put(runtime, CENTS, "orders.amount")
     put(runtime, ZONE, "orders.created_at")
     metadata, checks = run(home, "term_statistics")
-    assert (metadata["newly_indexed"], metadata["live_notes"], checks) == (2, 2, {"every_note_is_indexed": True})
-    assert run(home, "term_statistics")[0]["newly_indexed"] == 0
+    assert (metadata["indexed_in_this_run"], metadata["live_notes_in_all"], checks) == (
+        2,
+        2,
+        {"every_note_is_indexed": True},
+    )
+    assert run(home, "term_statistics")[0]["indexed_in_this_run"] == 0
 
 
 def test_an_outage_fails_a_check_and_the_sensor_waits_for_an_embedder_that_answers(home, runtime):
@@ -48,12 +52,16 @@ def test_an_outage_fails_a_check_and_the_sensor_waits_for_an_embedder_that_answe
         closed.bind(("127.0.0.1", 0))
         home.configure(embedding={"provider": "ollama", "url": f"http://127.0.0.1:{closed.getsockname()[1]}"})
         metadata, checks = run(home, "note_embeddings")
-        assert (metadata["missing"], metadata["dagster/row_count"], checks["every_note_has_a_vector"]) == (1, 0, False)
+        assert (metadata["missing_in_all"], metadata["dagster/row_count"], checks["every_note_has_a_vector"]) == (
+            1,
+            0,
+            False,
+        )
         assert "does not answer" in tick(home).skip_message
     home.configure(embedding={"provider": "builtin"})
     assert isinstance(tick(home), dg.RunRequest)
     metadata, checks = run(home, "note_embeddings")
-    assert (metadata["embedded"], all(checks.values())) == (1, True)
+    assert (metadata["embedded_in_this_run"], all(checks.values())) == (1, True)
     assert "Every live note" in tick(home).skip_message
 
 
@@ -91,5 +99,5 @@ async def test_search_outlasts_a_real_ollama_that_hangs_dies_and_returns(home, t
             await recovered()
             assert isinstance(tick(home), dg.RunRequest)
             metadata, _ = run(home, "note_embeddings")
-            assert (metadata["embedded"], metadata["dagster/row_count"]) == (1, 2)
+            assert (metadata["embedded_in_this_run"], metadata["dagster/row_count"]) == (1, 2)
             assert await search("which currency unit holds money?") == ("hybrid", False, [CENTS])

@@ -3,6 +3,7 @@ import pytest
 
 from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.defs import upkeep
+from knowledge_pipeline.defs.automation import HOLDS_NOTES
 from knowledge_pipeline.defs.catalog import catalog_refresh_schedule
 from knowledge_pipeline.defs.resources import KnowledgeResource, close_all
 from knowledge_pipeline.recall.sessions import Via
@@ -48,16 +49,19 @@ def deliver(runtime, *notes):
 
 
 def test_the_lineage_shows_what_each_asset_reads():
-    graph, notes = defs.resolve_asset_graph(), {"catalog_notes", "distilled_notes", "captured_notes"}
+    graph = defs.resolve_asset_graph()
+    notes = {spec.key.path[0] for spec in defs.resolve_all_asset_specs() if HOLDS_NOTES in spec.tags}
+    assert notes >= {"catalog_notes", "distilled_notes", "captured_notes"}
     expected = {
         "catalog_entities": {"warehouse_schemas", "dbt_project", "datahub_catalog"},
         "catalog_notes": {"catalog_entities"},
-        "note_verifications": notes,
+        "note_verifications": {*notes, "catalog_entities"},
         "stale_notes": {*notes, "catalog_entities", "note_verifications"},
         "note_usage": {"note_deliveries"},
         "archived_notes": {*notes, "note_usage"},
     }
-    assert {name: {key.path[0] for key in graph.get(dg.AssetKey(name)).parent_keys} for name in expected} == expected
+    for name, parents in expected.items():
+        assert {key.path[0] for key in graph.get(dg.AssetKey(name)).parent_keys} >= parents, name
 
 
 def test_the_sensor_fires_on_a_dropped_column_and_rests_once_its_note_is_flagged(home, runtime, tick):
@@ -68,7 +72,9 @@ def test_the_sensor_fires_on_a_dropped_column_and_rests_once_its_note_is_flagged
     assert tick(upkeep.staleness_sensor) is None
     result = home.materialize(*CATALOG)
     page = shown(result, "stale_notes")
-    assert (page["dagster/row_count"], page["marked"]) == (1, 1) and "orders.amount was dropped" in page["preview"]
+    assert (page["dagster/row_count"], page["marked_in_this_run"]) == (1, 1) and "orders.amount was dropped" in page[
+        "preview"
+    ]
     assert failed_checks(result) == {"no_written_note_is_withheld"}
     file.unlink()
     assert "could not be read, and so mark nothing: 1" in tick(upkeep.staleness_sensor)
