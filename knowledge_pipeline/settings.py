@@ -79,12 +79,28 @@ class QuerySettings(Section):
 
 
 class ConnectionSettings(Section):
-    url: SecretStr = Field(description="A SQLAlchemy URL, or asterixdb://host:19002.")
+    url: SecretStr | None = Field(
+        None, description="A SQLAlchemy URL, or asterixdb://host:19002. Left out: known from `dbt`, and never run on."
+    )
     personas: tuple[str, ...] | None = Field(None, description="Who may use it, besides admins. Left out: all.")
     dbt: Path | None = Field(None, description="A dbt project, its `target` folder, or its manifest.")
     datahub_platform: str | None = Field(None, description="Its DataHub platform, or none. Left out: its engine.")
     datahub_prefix: str | None = Field(None, description="What DataHub puts before `schema.table`.")
     datahub_env: str = Field("PROD", description="Its environment in DataHub.")
+    dialect: str | None = Field(None, description="With no `url`: its dbt adapter. Left out: the manifest's.")
+
+    @property
+    def address(self) -> str:
+        """Empty if it has none."""
+        return self.url.get_secret_value().strip() if self.url else ""
+
+    @model_validator(mode="after")
+    def _can_be_known(self) -> Self:
+        if self.url is None and self.dbt is None:
+            raise ValueError("needs a `url`, or a `dbt` project")
+        if self.url is not None and self.dialect:
+            raise ValueError("`dialect` is for a connection with no `url`. Leave it out.")
+        return self
 
 
 class DataHubSettings(Section):

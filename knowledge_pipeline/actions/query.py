@@ -111,7 +111,7 @@ def _run(visit: Visit, attempt: Attempt, max_rows: int) -> tuple[Attempt, Rows |
         outcome = warehouse.query(attempt.sql, Limits(max_rows, caps.max_bytes, caps.timeout_seconds), visit.cancel)
         attempt = replace(attempt, rows=len(outcome.rows))
     except KnowledgeError as error:
-        if error.kind is ErrorKind.TOO_LARGE:
+        if error.kind in (ErrorKind.TOO_LARGE, ErrorKind.FORBIDDEN):  # no fault of the statement's to learn from
             raise
         outcome, attempt = error, replace(attempt, error=error)
     return replace(attempt, ran=True, milliseconds=(time.perf_counter() - started) * 1000), outcome

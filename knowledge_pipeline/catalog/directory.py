@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog import entities
 from knowledge_pipeline.catalog.names import find_subject, unknown_subject
+from knowledge_pipeline.catalog.sources.dbt_warehouse import DbtWarehouse
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
@@ -47,8 +48,7 @@ class Directory:
     def warehouse(self, connection: str) -> Warehouse:
         entry = self._entries[connection]
         if entry.warehouse is None:
-            url = self._settings.connections[connection].url.get_secret_value()
-            entry.warehouse = open_warehouse(connection, url, self._settings.home)
+            entry.warehouse = self._open(connection)
         return entry.warehouse
 
     def stored(self, db: Connection, connection: str) -> Inventory | None:
@@ -154,6 +154,17 @@ class Directory:
         for entry in self._entries.values():
             if entry.warehouse:
                 entry.warehouse.close()
+
+    def _open(self, connection: str) -> Warehouse:
+        home, given = self._settings.home, self._settings.connections[connection]
+        if given.url is not None or given.dbt is None:
+            return open_warehouse(connection, given.address, home)
+
+        def last_read() -> Inventory:
+            with self._store.reading() as db:
+                return self.stored(db, connection) or Inventory()
+
+        return DbtWarehouse(connection, home / given.dbt.expanduser(), given.dialect, last_read)
 
     def _inventory(self, db: Connection, connection: str, fingerprint: str) -> Inventory:
         entry = self._entries[connection]

@@ -82,7 +82,8 @@ def _rows(connection: str, inventory: Inventory) -> Iterator[dict[str, object]]:
     for table in inventory.tables:
         yield _row(table_subject(connection, table)) | {"details": _TABLE.dump_python(table, mode="json")}
         for column in table.columns:
-            subject = Subject(connection, SubjectKind.COLUMN, table.schema, table.name, column.name, column.type)
+            known_type = None if column.sampled and not column.type else column.type
+            subject = Subject(connection, SubjectKind.COLUMN, table.schema, table.name, column.name, known_type)
             yield _row(subject) | {"sampled": column.sampled}
         yield from (_row(index_subject(connection, table, index.name)) for index in table.indexes)
         yield from (_row(datatype_subject(connection, datatype)) for datatype in table.datatypes)

@@ -110,7 +110,7 @@ def _entries(
     entries = (postgres_logs.read_log if log else histories.read_history)(chain(first, records), times, account)
     database = options.database
     if log and not database and warehouse.dialect == "postgres":  # the log is of the whole server
-        database = make_url(runtime.settings.connections[connection].url.get_secret_value().strip()).database
+        database = make_url(runtime.settings.connections[connection].address or "dbt://").database
     return _of_database(entries, database, account) if database else entries
 
 

@@ -45,7 +45,7 @@ def reach(settings: Settings, url: str, name: str | None) -> Reached:
     if address.get_backend_name().lower() in _FILE_ENGINES and stem not in ("", ":memory:") and not address.host:
         file = Path(stem.removeprefix("file:")).expanduser().absolute()  # servers start in other folders
         url, stem = address.set(database=str(file)).render_as_string(), file.stem
-    known = {key: connection.url.get_secret_value() for key, connection in settings.connections.items()}
+    known = {key: connection.address for key, connection in settings.connections.items()}
     if name is None:
         derived = "_".join(re.findall(r"[\w-]+", stem.lower()))[:64] or address.get_backend_name().lower()
         name = next((key for key in known if known[key] == url), derived)

@@ -64,7 +64,9 @@ def _structure(table: Table) -> Iterator[str]:
     if declared := [_column(column) for column in table.columns if not column.sampled]:
         yield f"columns {', '.join(declared)}."
     if sampled := [_column(column) for column in table.columns if column.sampled]:
-        yield f"Sampled rows {'also ' if declared else ''}have {', '.join(sorted(sampled))}."
+        seen = f"Sampled rows {'also ' if declared else ''}have"
+        opening = seen if any(column.type for column in table.columns) else "Its known columns are"
+        yield f"{opening} {', '.join(sorted(sampled))}."
     if not table.columns:
         yield "no declared columns."
     if table.primary_key:

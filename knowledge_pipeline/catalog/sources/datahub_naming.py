@@ -113,7 +113,7 @@ def _choose(names: Naming, matches: Mapping[Table, list[str]], datasets: Mapping
 
 def _naming(connection: ConnectionSettings) -> Naming:
     try:
-        url = make_url(connection.url.get_secret_value().strip())
+        url = make_url(connection.address or f"{connection.dialect or NOT_IN_DATAHUB}://")
     except (ArgumentError, ValueError):  # its warehouse says what is wrong
         return Naming(NOT_IN_DATAHUB, "", "", exact=True)
     backend = url.get_backend_name().lower()

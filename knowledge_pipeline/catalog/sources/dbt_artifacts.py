@@ -77,6 +77,7 @@ class Node(Documented):
 class Manifest(_Part):
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
+    adapter: str | None = Field(None, validation_alias=AliasPath("metadata", "adapter_type"))
 
 
 class Described(_Part):
@@ -110,6 +111,7 @@ class _Header(_Part):
 class Project:
     nodes: dict[str, Node]  # sources too
     relations: dict[str, Relation]
+    adapter: str | None = None
 
 
 _Artifact = TypeVar("_Artifact", Manifest, Catalog)
@@ -135,7 +137,7 @@ def _read(files: tuple[Path, ...], stamps: object) -> Project:
     manifest = _load(files[0], Manifest)
     catalog = _load(files[1], Catalog) if files[1:] else Catalog()
     nodes = {key: node for key, node in (manifest.nodes | manifest.sources).items() if node.config.enabled}
-    return Project(nodes, catalog.nodes | catalog.sources)
+    return Project(nodes, catalog.nodes | catalog.sources, adapter=manifest.adapter)
 
 
 def _load(file: Path, artifact: type[_Artifact]) -> _Artifact:
