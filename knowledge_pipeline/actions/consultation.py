@@ -102,7 +102,7 @@ def _catalog(visit: Visit, attempt: Attempt) -> Iterator[tuple[Connection, Inven
 def _log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -> None:
     outcome = episodes.Outcome(
         connection=attempt.connection,
-        session=visit.session,
+        session=visit.sitting or visit.session,
         user=visit.caller.user,
         persona=visit.caller.persona,
         statement=statement,

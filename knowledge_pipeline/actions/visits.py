@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Self
 
 from pydantic import Field
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.runtime import Runtime
@@ -14,28 +17,48 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import preferences
 from knowledge_pipeline.recall.ambient import Reading, ambient
-from knowledge_pipeline.recall.briefing import Place, brief
-from knowledge_pipeline.recall.sessions import Via
+from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_preferences
+from knowledge_pipeline.recall.sessions import RETAINED, Via, session_key
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel
 
 BRIEFING_PATIENCE_SECONDS = 1.5
+BRIEFING_PAUSE = timedelta(minutes=5)  # between two long briefings that a caller did not ask for
+SHOWN_BYTES = 8000  # a client may put a longer reply in a file, which the model never opens
 UNCONSULTED = "Memory could not be consulted, so notes may be missing."
 SPARE_NOTES = 3  # asked for beyond the limit, to stand in for any that are too long
 
 
 @dataclass(frozen=True)
 class Visit:
+    """A door gets one from `open_visit`. One that is made by hand records each delivery at once."""
+
     runtime: Runtime
     caller: Caller
-    session: str
+    session: str  # the conversation's key
     cancel: Cancel = field(default_factory=Cancel)
+    handle: str | None = None  # the `session` to give a caller who passed none
+    sitting: str | None = None  # the session that its statements are logged in, if not its own
+    outbox: list[tuple[Via, list[int]]] | None = None  # deliveries that wait until the reply is known
+
+    @classmethod
+    def dry_run(cls, runtime: Runtime, caller: Caller) -> Self:
+        """A new conversation in which nothing counts as delivered."""
+        return cls(runtime, caller, "dry run", outbox=[])
+
+    @property
+    def remembers_since(self) -> datetime:
+        return self.runtime.now() - RETAINED
 
     def deliver(self, db: Connection, notes: Sequence[Note], via: Via) -> list[Note]:
         """Record the notes as delivered, and return those that are new to the session."""
         ids = [note.id for note in notes]
-        new = self.runtime.ledger.deliver(db, self.session, self.caller, ids, via, self.runtime.now())
-        return [note for note in notes if note.id in new]
+        if self.outbox is None:
+            new = self.runtime.ledger.deliver(db, self.session, self.caller, ids, via, self.runtime.now())
+            return [note for note in notes if note.id in new]
+        if ids:
+            self.outbox.append((via, ids))
+        return list(notes)
 
 
 class Pushed(View):
@@ -49,9 +72,9 @@ def push(db: Connection, visit: Visit, reading: Reading, explaining: Sequence[No
     """The notes that go with a result. Those `explaining` its error come first, even if they were pushed before."""
     settings = visit.runtime.settings
     places, room = settings.recall.ambient_notes, settings.recall.ambient_bytes
-    seen = {*visit.runtime.ledger.unstored(visit.session), *(note.id for note in explaining)}
+    seen = {*visit.runtime.ledger.unstored(visit.session, visit.remembers_since), *(note.id for note in explaining)}
     share = settings.memory.share_unreviewed
-    found = ambient(db, visit.caller, reading, seen, places + SPARE_NOTES, share, visit.session)
+    found = ambient(db, visit.caller, reading, seen, places + SPARE_NOTES, share, visit.session, visit.remembers_since)
     chosen: list[Note] = []
     for note in (*explaining, *found.notes):
         if len(chosen) < places and (size := len(note.text.encode())) <= room:
@@ -71,26 +94,48 @@ def without_memory(error: KnowledgeError) -> Pushed:
     return Pushed(warnings=[f"{UNCONSULTED} {error.message}"])
 
 
-def briefing_once(visit: Visit, first_connection: str | None = None) -> str | None:
-    """None after a session's first time, and while the store is down."""
-    runtime, caller = visit.runtime, visit.caller
-    if runtime.ledger.briefed_here(visit.session):
-        return None
+def briefing_once(
+    visit: Visit, first_connection: str | None = None, room: int = SHOWN_BYTES, asked: bool = False
+) -> str | None:
+    """The preferences that the conversation lacks, and the long part if it is due. None while the store is down.
+
+    The long part is due if it is `asked` for, and else once in a while, if it fits in `room` bytes.
+    """
+    runtime, since = visit.runtime, visit.remembers_since
     try:
-        inventories = runtime.directory.survey(caller.connections, BRIEFING_PATIENCE_SECONDS).inventories
-        names = sorted(caller.connections, key=lambda name: name != first_connection)
-        places = [_place(runtime, name, inventories.get(name)) for name in names]
         with runtime.store.reading() as db:
-            briefing = brief(places, preferences(db, caller))
-        # Claimed only once it is made, so that an outage or a cancel on the way leaves it for the next call.
-        if visit.cancel.cancelled or not runtime.ledger.first_briefing(visit.session, runtime.now()):
-            return None
+            known = runtime.ledger.unstored(visit.session, since)
+            untold = [note for note in preferences(db, visit.caller, visit.session, since) if note.id not in known]
+        briefing = _long_briefing(visit, untold, first_connection, room, asked) or brief_preferences(untold)
     except KnowledgeError:
+        return None
+    if visit.cancel.cancelled:
         return None
     if briefing.preferences:
         with suppress(KnowledgeError), runtime.store.reading() as db:
             visit.deliver(db, briefing.preferences, Via.BRIEFING)
-    return briefing.text
+    return briefing.text or None
+
+
+def _long_briefing(
+    visit: Visit, untold: Sequence[Note], first_connection: str | None, room: int, asked: bool
+) -> Briefing | None:
+    runtime, caller, ledger, now = visit.runtime, visit.caller, visit.runtime.ledger, visit.runtime.now()
+    any_session = session_key(caller, "")
+    if ledger.briefed_here(visit.session, visit.remembers_since):
+        return None
+    if not asked and (room <= 0 or ledger.briefed_here(any_session, now - BRIEFING_PAUSE)):
+        return None
+    inventories = runtime.directory.survey(caller.connections, BRIEFING_PATIENCE_SECONDS).inventories
+    names = sorted(caller.connections, key=lambda name: name != first_connection)
+    briefing = brief([_place(runtime, name, inventories.get(name)) for name in names], untold)
+    if len(to_json(briefing.text)) > room:
+        return briefing if asked else None
+    # Claimed only once it is made, so that an outage or a cancel on the way leaves it for the next call.
+    if visit.cancel.cancelled:
+        return None
+    due = ledger.first_briefing(any_session, now, timedelta() if asked else BRIEFING_PAUSE) or asked
+    return briefing if due and ledger.first_briefing(visit.session, now) else None
 
 
 def _place(runtime: Runtime, connection: str, inventory: Inventory | None) -> Place:

@@ -110,7 +110,7 @@ def _blank_runtime(settings: Settings) -> Iterator[Runtime]:
 def _gateway(runtime: Runtime, caller: Caller, instructions: str) -> Door:
     def call(session: str, tool: str, arguments: dict[str, Any]) -> Reply:
         # A name that the model chose could join this session to an earlier one.
-        return answer_call(runtime, Origin(caller, session), tool, {**arguments, "session": None}, Cancel())
+        return answer_call(runtime, Origin(caller, None, session), tool, {**arguments, "session": None}, Cancel())
 
     tools = [_declared(tool.name, tool.description, tool.arguments) for tool in offered(runtime.settings, caller)]
     return Door(instructions, tools, call)

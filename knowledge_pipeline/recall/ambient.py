@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from itertools import chain
 from typing import Any, Self
@@ -66,10 +67,11 @@ def ambient(
     limit: int,
     share_unreviewed: bool,
     session: str | None = None,
+    since: datetime | None = None,
 ) -> Ambient:
     """Best first: the notes on the columns read, then the others on the tables, then the catalog's.
 
-    Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session`.
+    Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session` `since`.
     """
     if not reading.tables:
         return Ambient([])
@@ -82,6 +84,7 @@ def ambient(
         "columns": array(subjects.column_subject(reading.connection, *column).id for column in reading.columns),
         "seen": array(seen),
         "session": session,
+        "since": since,
         "share_unreviewed": share_unreviewed,
         "pool": POOL,
         "limit": max(RANKED, limit),

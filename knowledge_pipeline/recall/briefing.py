@@ -1,4 +1,4 @@
-"""What a session is told once, before its first result."""
+"""What a conversation is told before its first result: what there is to query, and its user's preferences."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -49,6 +49,12 @@ def brief(places: Sequence[Place], preferences: Sequence[Note]) -> Briefing:
     if not complete:
         lines.append("Not everything is listed. Call list_datasets with `connection` and `filter` to find the rest.")
     return Briefing("\n".join([*lines, *kept_rules, *wishes]), told)
+
+
+def brief_preferences(preferences: Sequence[Note]) -> Briefing:
+    """Without the long part."""
+    told, wishes = _preferences(preferences)
+    return Briefing("\n".join(wishes) if told else "", told)
 
 
 def _preferences(preferences: Sequence[Note]) -> tuple[list[Note], list[str]]:

@@ -1,4 +1,4 @@
-"""What each session has been told, so that nothing is said twice."""
+"""What each session has been told, so that it is not told again while it still remembers."""
 
 import hashlib
 import json
@@ -16,7 +16,10 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("sessions")
+RETAINED = timedelta(minutes=30)  # how long a conversation is trusted to keep what it was told
 IDLE = timedelta(minutes=30)
+LONGEST_SITTING = timedelta(hours=4)  # else a client that never rests would never show a pattern
+HEARTBEAT = timedelta(minutes=1)  # how often the store hears that a sitting goes on
 REMEMBERED_SESSIONS = 20_000
 
 
@@ -34,48 +37,64 @@ def session_key(caller: Caller, name: str) -> str:
 
 class Ledger(Protocol):
     def running_session(self, caller: Caller, now: datetime) -> str:
-        """The session of a caller who names none."""
+        """The caller's sitting: calls close in time that name no conversation, which learning takes for one."""
 
-    def briefed_here(self, session: str) -> bool:
-        """Whether this process knows, without asking the store, that the session has had its briefing."""
+    def briefed_here(self, session: str, since: datetime | None = None) -> bool:
+        """Whether this process knows, without asking the store, that the session has had a briefing `since`."""
 
-    def first_briefing(self, session: str, now: datetime) -> bool:
-        """True once for each session."""
+    def first_briefing(self, session: str, now: datetime, pause: timedelta = RETAINED) -> bool:
+        """True once in each `pause` for each session."""
 
-    def unstored(self, session: str) -> Collection[int]:
-        """The notes pushed to the session that the store has no record of."""
+    def unstored(self, session: str, since: datetime | None = None) -> Collection[int]:
+        """The notes handed to the session unasked that the store has no record of."""
 
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
     ) -> Collection[int]:
-        """Returns the ids that were not pushed to this session before."""
+        """Returns the ids but for those that another call has just pushed to this session."""
 
 
-class StoredLedger:
-    """In the store, so that any server can take a session's next call."""
+class _ProcessMemory:
+    """When each session was last briefed, and each caller's sitting began and was last seen, as this process knows."""
+
+    def __init__(self) -> None:
+        self._briefed: LRUCache[str, datetime] = LRUCache(REMEMBERED_SESSIONS)
+        self._sittings: LRUCache[str, tuple[datetime, datetime]] = LRUCache(REMEMBERED_SESSIONS)
+        self._lock = threading.RLock()
+
+    def briefed_here(self, session: str, since: datetime | None = None) -> bool:
+        with self._lock:
+            last = self._briefed.get(session)
+        return last is not None and (since is None or last > since)
+
+
+class StoredLedger(_ProcessMemory):
+    """In the store, so that any server can take a session's next call. The process's memory only spares queries."""
 
     def __init__(self, store: Store) -> None:
+        super().__init__()
         self._store = store
-        self._briefed: LRUCache[str, bool] = LRUCache(REMEMBERED_SESSIONS)  # only spares a query
-        self._lock = threading.Lock()
 
     def running_session(self, caller: Caller, now: datetime) -> str:
-        with self._store.reading() as db:
-            key = session_key(caller, "")
-            started = db.scalar(QUERIES["continue_idle"], {"caller_key": key, "now": now, "idle": IDLE})
-        return session_key(caller, f"since {started.timestamp()}")
-
-    def briefed_here(self, session: str) -> bool:
-        return session in self._briefed
-
-    def first_briefing(self, session: str, now: datetime) -> bool:
-        with self._store.reading() as db:
-            first = bool(db.scalar(QUERIES["brief"], {"session": session, "now": now}))
+        key = session_key(caller, "")
         with self._lock:
-            self._briefed[session] = True
-        return first
+            sitting = self._sittings.get(key)
+        if sitting is None or now - sitting[1] > HEARTBEAT:
+            spans = {"idle": IDLE, "longest": LONGEST_SITTING}
+            with self._store.reading() as db:
+                sitting = db.scalar(QUERIES["continue_idle"], {"caller_key": key, "now": now, **spans}), now
+            with self._lock:
+                self._sittings[key] = sitting
+        return session_key(caller, f"since {sitting[0].timestamp()}")
 
-    def unstored(self, session: str) -> Collection[int]:
+    def first_briefing(self, session: str, now: datetime, pause: timedelta = RETAINED) -> bool:
+        with self._store.reading() as db:
+            [row] = fetch(db, QUERIES["brief"], {"session": session, "now": now, "since": now - pause})
+        with self._lock:
+            self._briefed[session] = row.at
+        return bool(row.first)
+
+    def unstored(self, session: str, since: datetime | None = None) -> Collection[int]:
         return ()
 
     def deliver(
@@ -87,42 +106,37 @@ class StoredLedger:
         return [row.note_id for row in fetch(db, QUERIES["deliver"], delivery)]
 
 
-class LocalLedger:
+class LocalLedger(_ProcessMemory):
     """In this process, for a server that may not write."""
 
     def __init__(self) -> None:
-        self._briefed: LRUCache[str, bool] = LRUCache(REMEMBERED_SESSIONS)
-        self._pushed: LRUCache[str, frozenset[int]] = LRUCache(REMEMBERED_SESSIONS)
-        self._running: LRUCache[str, tuple[datetime, datetime]] = LRUCache(REMEMBERED_SESSIONS)
-        self._lock = threading.Lock()
+        super().__init__()
+        self._told: LRUCache[str, dict[int, datetime]] = LRUCache(REMEMBERED_SESSIONS)
 
     def running_session(self, caller: Caller, now: datetime) -> str:
         key = session_key(caller, "")
         with self._lock:
-            started, last_seen = self._running.get(key, (now, now))
-            started = now if now - last_seen > IDLE else started
-            self._running[key] = started, now
+            started, last_seen = self._sittings.get(key, (now, now))
+            started = now if now - last_seen > IDLE or now - started > LONGEST_SITTING else started
+            self._sittings[key] = started, now
         return session_key(caller, f"since {started.timestamp()}")
 
-    def briefed_here(self, session: str) -> bool:
-        return session in self._briefed
-
-    def first_briefing(self, session: str, now: datetime) -> bool:
+    def first_briefing(self, session: str, now: datetime, pause: timedelta = RETAINED) -> bool:
         with self._lock:
-            first = session not in self._briefed
-            self._briefed[session] = True
+            if first := not self.briefed_here(session, now - pause):
+                self._briefed[session] = now
         return first
 
-    def unstored(self, session: str) -> Collection[int]:
+    def unstored(self, session: str, since: datetime | None = None) -> Collection[int]:
         with self._lock:
-            return self._pushed.get(session, frozenset())
+            return {note for note, at in self._told.get(session, {}).items() if since is None or at > since}
 
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
     ) -> Collection[int]:
-        if via not in (Via.AMBIENT, Via.ERROR):
+        if via is Via.SEARCH:
             return ids
         with self._lock:
-            before = self._pushed.get(session, frozenset())
-            self._pushed[session] = before.union(ids)
-        return set(ids) - before
+            new = {*ids}.difference(self.unstored(session, now - RETAINED))
+            self._told.setdefault(session, {}).update(dict.fromkeys(new, now))
+        return new

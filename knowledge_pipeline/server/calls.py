@@ -5,18 +5,17 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from knowledge_pipeline.actions.conversations import Reply as Reply
+from knowledge_pipeline.actions.conversations import close_visit, open_visit
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import ErrorView
-from knowledge_pipeline.actions.visits import Visit, briefing_once
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.recall.sessions import session_key
 from knowledge_pipeline.server import monitoring
 from knowledge_pipeline.server.tools import TOOLS, Tool, offered
 from knowledge_pipeline.settings import nearest
 from knowledge_pipeline.warehouse.cancel import Cancel
 
-Reply = dict[str, Any]
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +24,8 @@ class Origin:
     """What the connection says of a request."""
 
     caller: Caller
-    session: str | None
+    session: str | None  # the transport's, which may span many conversations or a single call
+    conversation: str | None = None  # the client's id for the chat
 
 
 def answer_call(runtime: Runtime, origin: Origin, name: str, given: dict[str, Any], cancel: Cancel) -> Reply:
@@ -45,14 +45,13 @@ def answer_call(runtime: Runtime, origin: Origin, name: str, given: dict[str, An
 
 def _answer(runtime: Runtime, origin: Origin, tool: Tool, given: dict[str, Any], cancel: Cancel) -> Reply:
     arguments = tool.arguments.parse(given)
-    visit = Visit(runtime, origin.caller, _session(runtime, origin, arguments.session), cancel)
+    logs = tool.name == "execute_query"
+    visit = open_visit(runtime, origin.caller, arguments.session, origin.conversation, cancel, logs=logs)
     try:
         reply = tool.answer(visit, arguments).model_dump(mode="json")
     except KnowledgeError as error:
         reply = _failed(error)
-    if tool.briefs and (briefing := briefing_once(visit, reply.get("connection"))):
-        reply["briefing"] = briefing
-    return reply
+    return reply if tool.writes else close_visit(visit, reply, briefs=tool.briefs, lists=tool.name == "list_datasets")
 
 
 def _permitted(runtime: Runtime, caller: Caller, name: str) -> Tool:
@@ -64,15 +63,6 @@ def _permitted(runtime: Runtime, caller: Caller, name: str) -> Tool:
     if name not in caller.tools:
         raise KnowledgeError(ErrorKind.FORBIDDEN, f"The {caller.persona} persona may not use `{name}`. Ask an admin.")
     raise KnowledgeError(ErrorKind.FORBIDDEN, f"Writes are off. `{name}` needs `writes = true` under [memory].")
-
-
-def _session(runtime: Runtime, origin: Origin, named: str | None) -> str:
-    if name := named or origin.session:
-        return session_key(origin.caller, name)
-    try:
-        return runtime.ledger.running_session(origin.caller, runtime.now())
-    except KnowledgeError:  # a query can run while the store is down
-        return session_key(origin.caller, "")
 
 
 def _failed(error: KnowledgeError) -> Reply:

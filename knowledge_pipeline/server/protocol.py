@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -21,6 +22,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 NAME = "knowledge-pipeline"
 # Far more than there are cores, so that calls which wait on one slow warehouse hold up no others.
 _WORKERS = ThreadPoolExecutor(256, thread_name_prefix="tool")
+_CONVERSATION_KEYS = ("vscode.conversationId", "openai/session", "threadId")  # VS Code, ChatGPT and Codex
 
 Context = ServerRequestContext[Any]
 
@@ -37,7 +39,13 @@ def build_server(runtime: Runtime, origin_of: Callable[[Context], Origin]) -> Se
         request = origin, str(context.request_id)
         running[request] = cancel
         try:
-            call = (runtime, origin, params.name, params.arguments or {}, cancel)
+            call = (
+                runtime,
+                replace(origin, conversation=conversation_of(context)),
+                params.name,
+                params.arguments or {},
+                cancel,
+            )
             reply = await asyncio.get_running_loop().run_in_executor(_WORKERS, answer_call, *call)
         except asyncio.CancelledError:
             cancel.cancel()
@@ -63,6 +71,12 @@ def build_server(runtime: Runtime, origin_of: Callable[[Context], Origin]) -> Se
     )
     server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, cancelled)
     return server
+
+
+def conversation_of(context: Context) -> str | None:
+    """The id that the client gives its chat, if it gives one."""
+    meta: dict[str, Any] = dict(context.meta or {})
+    return next((str(meta[key]) for key in _CONVERSATION_KEYS if meta.get(key)), None)
 
 
 @cache

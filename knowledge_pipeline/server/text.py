@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 # What may change the answer comes before the rows, which a client may cut short.
-_FIRST = ("error", "briefing", "warnings", "notes")
+_FIRST = ("error", "session", "briefing", "warnings", "notes", "terms")
 # Long lists of like records, whose field names are written once.
 _TABLES = ("datasets", "columns")
 # A note's optional fields, and how each is shown.

@@ -2,7 +2,6 @@ import asyncio
 import itertools
 import json
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 
 import httpx
@@ -70,23 +69,9 @@ async def test_two_servers_behind_one_address_give_one_briefing_and_no_note_twic
             request.url = request.url.copy_with(port=next(ports))
 
         async with http_agent(first, key_of(home), {"request": [balance]}, mode=mode) as agent:
-            replies = await asyncio.gather(*(call(agent, "execute_query", sql=TOTAL) for _ in range(8)))
+            replies = await asyncio.gather(*(call(agent, "execute_query", sql=TOTAL, session="chat") for _ in range(8)))
     assert sum("briefing" in reply for reply in replies) == 1
     assert [text for reply in replies for text in texts(reply["notes"])] == [CENTS]
-
-
-async def test_each_older_client_is_a_session_and_a_newer_one_lasts_until_30_idle_minutes(home):
-    now, key = [datetime.now(UTC)], key_of(home)
-
-    async def briefed(url, mode):
-        async with http_agent(url, key, mode=mode) as agent:
-            return "briefing" in await call(agent, "list_datasets")
-
-    with served(home, clock=lambda: now[0]) as url:
-        assert [await briefed(url, mode) for mode in ("legacy", "legacy", "auto", "auto")] == [True, True, True, False]
-        for minutes, anew in ((29, False), (29, False), (31, True)):
-            now[0] += timedelta(minutes=minutes)
-            assert await briefed(url, "auto") is anew
 
 
 async def test_a_session_name_is_its_callers_alone_and_the_owner_is_the_same_on_both_transports(home):

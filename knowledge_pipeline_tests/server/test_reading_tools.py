@@ -19,7 +19,8 @@ async def test_a_correction_reaches_the_next_session_once(home, mode):
     await capture(home)
     async with home.agent(mode=mode) as agent:
         result = await agent.call_tool("execute_query", {"sql": BY_DAY})
-        again = await call(agent, "execute_query", sql="SELECT max(created_at) FROM orders")
+        handle = result.structured_content["session"]
+        again = await call(agent, "execute_query", sql="SELECT max(created_at) FROM orders", session=handle)
         elsewhere = await call(agent, "execute_query", sql=BY_DAY, session="another conversation")
     assert result.structured_content["rows"] == [[1]]
     assert texts(result.structured_content["notes"]) == [ZONE]
@@ -56,7 +57,7 @@ async def test_notes_past_the_budget_are_counted_and_come_with_a_later_result(ho
     await capture(home)
     await capture(home, "Rows are stamped when the basket is paid.")
     async with home.agent() as agent:
-        first, second = [await call(agent, "execute_query", sql=BY_DAY) for _ in range(2)]
+        first, second = [await call(agent, "execute_query", sql=BY_DAY, session="chat") for _ in range(2)]
     assert (len(first["notes"]), first["notes_omitted"]) == (1, 1)
     assert len({*texts(first["notes"]), *texts(second["notes"])}) == 2
 
@@ -67,7 +68,7 @@ async def test_the_briefing_comes_once_with_the_callers_own_preferences(home):
         await call(colleague, "remember_preference", text="Show money in euros.")
         assert "briefing" not in await call(agent, "memory_search", query="orders")
         first = await failure(agent, "execute_query", sql="SELECT nothing FROM orders")
-        second = await call(agent, "list_datasets")
+        second = await call(agent, "list_datasets", session=first["session"])
     assert all(part in first["briefing"] for part in ("shop", "orders", "sqlite", "Never use SELECT * here."))
     assert "euros" not in first["briefing"]
     assert "briefing" not in second
@@ -102,10 +103,10 @@ async def test_with_writes_off_recall_works_and_nothing_is_recorded(home):
     home.configure(memory={"writes": False})
     async with home.agent() as agent:
         names = [tool.name for tool in (await agent.list_tools()).tools]
-        first, second = [await call(agent, "execute_query", sql=BY_DAY) for _ in range(2)]
+        first, second = [await call(agent, "execute_query", sql=BY_DAY, session="chat") for _ in range(2)]
         found = await call(agent, "memory_search", query="timestamps")
         refused = await failure(agent, "memory_write", text=CENTS)
-    assert names[4:] == ["memory_search", "recall_insight"]
+    assert names[4:] == ["advise_query", "memory_search", "recall_insight"]
     assert (texts(first["notes"]), second["notes"], texts(found["memories"])) == ([ZONE], [], [ZONE])
     assert "writes = true" in refused["error"]["message"]
     with home.runtime().store.reading() as db:

@@ -11,6 +11,7 @@ WITH pushable AS NOT MATERIALIZED (
                UNION ALL
                SELECT note_id FROM note_deliveries
                WHERE session = (SELECT CAST(:session AS text)) AND via IN ('ambient', 'error')
+                 AND at > coalesce(CAST(:since AS timestamptz), '-infinity')
            ) AS seen
     FROM memory_records r
     WHERE is_live(status) AND stale_reason IS NULL AND kind <> 'preference'

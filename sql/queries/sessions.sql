@@ -6,12 +6,19 @@ ON CONFLICT DO NOTHING
 RETURNING note_id
 
 -- name: brief
--- Returns a row only to the first who asks.
-INSERT INTO briefed_sessions (session, at) VALUES (:session, :now) ON CONFLICT DO NOTHING RETURNING true
+-- Whether this is the first to ask `since`, and when the session was last briefed.
+WITH claimed AS (
+    INSERT INTO briefed_sessions AS b (session, at) VALUES (:session, :now)
+    ON CONFLICT (session) DO UPDATE SET at = :now WHERE b.at <= :since
+    RETURNING at
+)
+SELECT EXISTS (SELECT FROM claimed) AS first,
+       coalesce((SELECT at FROM claimed), (SELECT at FROM briefed_sessions WHERE session = :session), :now) AS at
 
 -- name: continue_idle
--- When the caller's running session began. A long pause starts another.
+-- When the caller's sitting began. A long pause starts another, and so does a long run.
 INSERT INTO idle_sessions AS s (caller_key, started_at, last_seen_at) VALUES (:caller_key, :now, :now)
 ON CONFLICT (caller_key) DO UPDATE
-SET started_at = CASE WHEN s.last_seen_at < :now - :idle THEN :now ELSE s.started_at END, last_seen_at = :now
+SET started_at = CASE WHEN s.last_seen_at < :now - :idle OR s.started_at < :now - :longest THEN :now ELSE s.started_at END,
+    last_seen_at = :now
 RETURNING started_at
