@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog import entities
+from knowledge_pipeline.catalog.lineage.graph import Lineage, stored_derivations
 from knowledge_pipeline.catalog.names import find_subject, unknown_subject
 from knowledge_pipeline.catalog.sources.dbt_warehouse import DbtWarehouse
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
@@ -33,6 +34,8 @@ class Survey:
 class _Entry:
     warehouse: Warehouse | None = None
     cached: tuple[str, Inventory] | None = None
+    lineage_version: str = ""  # as the store last gave it
+    lineage: tuple[str, Lineage] | None = None
     reading: threading.Lock = field(default_factory=threading.Lock)
     read_at: float = float("-inf")
     rest_until: float = 0
@@ -53,8 +56,18 @@ class Directory:
 
     def stored(self, db: Connection, connection: str) -> Inventory | None:
         """The inventory as last read by any process; None if it never was."""
-        fingerprint = entities.stored_fingerprint(db, connection)
+        fingerprint, self._entries[connection].lineage_version = entities.stored_versions(db, connection)
         return self._inventory(db, connection, fingerprint) if fingerprint else None
+
+    def lineage(self, db: Connection, connection: str, inventory: Inventory | None = None) -> Lineage:
+        """Given the `inventory` that was just had from here, it asks the store only if the lineage has changed."""
+        inventory = inventory or self.stored(db, connection) or Inventory()
+        entry = self._entries[connection]
+        version, known = entry.lineage_version, entry.lineage
+        if known is None or known[0] != version or known[1].inventory is not inventory:
+            stored = stored_derivations(db, connection) if version else {}
+            known = entry.lineage = version, Lineage(connection, inventory, stored)
+        return known[1]
 
     def inventory(self, connection: str, *, fresh: bool = False) -> Inventory:
         """The warehouse is asked if `fresh`, or if it never was."""

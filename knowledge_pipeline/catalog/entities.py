@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
@@ -32,8 +33,17 @@ def fingerprint(inventory: Inventory) -> str:
     return hashlib.sha256(_TABLES.dump_json(tables) + rest).hexdigest()[:24]
 
 
+class StoredVersions(NamedTuple):
+    fingerprint: str | None = None  # None if the connection was never read
+    lineage: str = ""
+
+
+def stored_versions(db: Connection, connection: str) -> StoredVersions:
+    return StoredVersions(*next(iter(fetch(db, QUERIES["fingerprint"], {"connection": connection})), ()))
+
+
 def stored_fingerprint(db: Connection, connection: str) -> str | None:
-    return next((row.fingerprint for row in fetch(db, QUERIES["fingerprint"], {"connection": connection})), None)
+    return stored_versions(db, connection).fingerprint
 
 
 def stored_fingerprints(db: Connection, connections: Collection[str]) -> dict[str, str]:

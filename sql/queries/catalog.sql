@@ -1,9 +1,9 @@
 -- name: fingerprint
--- What the connection's inventory hashed to when it was last read.
-SELECT fingerprint FROM catalog_reads WHERE connection = :connection
+-- What the connection's inventory hashed to when it was last read, and what its lineage was made from.
+SELECT fingerprint, lineage_version FROM catalog_reads WHERE connection = :connection
 
 -- name: fingerprints
--- The same for several connections.
+-- The fingerprints of several connections.
 SELECT connection, fingerprint FROM catalog_reads WHERE connection = ANY (:connections)
 
 -- name: record_read

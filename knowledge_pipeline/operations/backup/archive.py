@@ -22,7 +22,7 @@ FETCHED_ROWS = 2000
 KEYS = "api_keys"  # `init` makes one, so an import adds to them
 # A table comes after those that it refers to.
 EXPORTED = (
-    *("catalog_reads", "catalog_entities", "catalog_annotations", "catalog_versions"),
+    *("catalog_reads", "catalog_entities", "catalog_annotations", "catalog_versions", "column_lineage"),
     *("memory_records", "memory_events", "memory_links", "note_verifications", "owner_moves"),
     *("note_deliveries", "note_feedback", "note_usage", "briefed_sessions", "idle_sessions"),
     *("query_events", "unread_events", "query_shapes", "query_lessons", "shape_lessons", "query_repairs"),

@@ -1,0 +1,1 @@
+"""Where the columns and rows of views and dbt models come from."""

@@ -1,0 +1,83 @@
+"""What is stored of one view or dbt model: how it was made, and what that says of its columns and rows."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from knowledge_pipeline.sqltext.inventory import Table
+
+Columns = tuple[str, ...]
+
+
+class TableName(NamedTuple):
+    schema: str
+    name: str
+
+    @classmethod
+    def of(cls, table: Table) -> "TableName":
+        return cls(table.schema, table.name)
+
+
+class Flow(IntEnum):
+    """How much of a table's rows gets into a model. Along a path the least holds, and among paths the most."""
+
+    NONE = 0  # it is only consulted, or the SQL could not be read
+    LOOKED_UP = 1  # on the optional side of a join, or in a subquery that gives a value
+    GROUPED = 2
+    KEPT = 3
+
+
+class Input(NamedTuple):
+    """A column of a parent that a model's column is made from."""
+
+    table: TableName
+    column: str
+    expression: str | None = None  # that changes the value. None: it is a copy
+
+
+class Repeat(NamedTuple):
+    """A join gives each row of `one` once for each matching row of `many`."""
+
+    one: str
+    many: str
+
+
+@dataclass(frozen=True)
+class Grain:
+    """What is certain about how often values occur among a table's rows."""
+
+    keys: tuple[Columns, ...] = ()
+    plural: Columns = ()  # several rows can share a value of each of these
+    ranks: Columns = ()  # computed over a window, so a condition on one may leave a single row of each group
+    repeated: dict[str, Repeat] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the warehouse and dbt say of how a table is made."""
+
+    view_sql: str = ""
+    dbt_sql: str = ""
+    parents: tuple[TableName, ...] = ()  # as dbt declares them
+    keys: tuple[Columns, ...] = ()
+    links: tuple[Columns, ...] = ()
+    keeps_history: bool = False
+
+
+@dataclass(frozen=True)
+class Derivation:
+    recipe: Recipe
+    source: str = ""  # "view" or "dbt": whose SQL was read. Empty if none was
+    reads: tuple[TableName, ...] = ()  # as that SQL writes them, whether or not the catalog has them
+    digest: str = ""  # of all that the rest was worked out from
+    parents: tuple[tuple[TableName, Flow], ...] = ()
+    columns: dict[str, tuple[Input, ...]] = field(default_factory=dict)
+    grain: Grain = Grain()
+
+    @property
+    def sql(self) -> str:
+        return {"view": self.recipe.view_sql, "dbt": self.recipe.dbt_sql}.get(self.source, "")
+
+    @property
+    def unparsable(self) -> bool:
+        return not self.source and bool(self.recipe.view_sql or self.recipe.dbt_sql)
