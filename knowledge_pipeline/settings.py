@@ -123,6 +123,8 @@ class ServerSettings(Section):
     dagster_port: Port = Field(3000, description="The Dagster UI's port, always on loopback.")
     public_url: WebAddress | None = Field(None, description="The address that clients use, behind a proxy.")
     calls_per_minute: int = Field(60_000, ge=1, description="Most HTTP requests of one person to one server.")
+    page_writes_per_minute: int = Field(120, ge=1, description="Most changes by one person on one server's pages.")
+    failed_sign_ins_per_minute: int = Field(10, ge=1, description="Most from one address to one server's pages.")
 
     @property
     def url(self) -> str:
@@ -136,6 +138,9 @@ class OidcSettings(Section):
     persona_claim: str = Field("persona", description="The claim that gives the persona: a string or a list.")
     personas: dict[str, str] = Field({}, description="Claim value to persona, first match first. Left out: as named.")
     default_persona: str | None = Field(None, description="For a token that maps to none. Left out: refused.")
+    client_id: str | None = Field(None, description="The pages' client at the provider. Left out: `audience`.")
+    client_secret: SecretStr | None = Field(None, description="That client's secret. Left out: it is a public client.")
+    scopes: tuple[str, ...] = Field(("email", "profile"), description="What the pages ask for, besides `openid`.")
 
 
 class PersonaSettings(Section):

@@ -1,9 +1,7 @@
 """Which HTTP requests get in."""
 
 import asyncio
-import time
 import uuid
-from collections import Counter
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -12,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.identity.rates import WINDOW_SECONDS, RateLimit
 from knowledge_pipeline.identity.tokens import Authenticator
 from knowledge_pipeline.server.calls import Origin
 from knowledge_pipeline.server.monitoring import REFUSALS
@@ -48,8 +47,7 @@ class Bearers:
         self._app = app
         self._server = runtime.settings.server
         self._authenticator = Authenticator(runtime)
-        self._minute = 0
-        self._calls: Counter[str] = Counter()
+        self._calls = RateLimit(self._server.calls_per_minute, "requests")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -59,7 +57,7 @@ class Bearers:
                 message = "Send `Authorization: Bearer KEY`. `knowledge-pipeline keys create` makes a key."
                 raise KnowledgeError(ErrorKind.FORBIDDEN, message)
             caller = await asyncio.to_thread(self._authenticator.authenticate, token.strip())
-            self._count(caller.user)
+            self._calls.spend(caller.user)
         except KnowledgeError as error:
             await self._refuse(error)(scope, receive, send)
             return
@@ -67,16 +65,9 @@ class Bearers:
         wants_session = SESSION_HEADER not in headers and headers.get("mcp-protocol-version", "") < SESSIONLESS_REVISION
         await self._app(scope, receive, _with_new_session(send) if wants_session else send)
 
-    def _count(self, user: str) -> None:
-        if (minute := int(time.monotonic() // 60)) != self._minute:
-            self._minute, self._calls = minute, Counter()
-        self._calls[user] += 1
-        if self._calls[user] > (most := self._server.calls_per_minute):
-            raise KnowledgeError(ErrorKind.RATE_LIMITED, f"That is over {most:,} requests in a minute. Slow down.")
-
     def _refuse(self, error: KnowledgeError) -> JSONResponse:
         if error.kind is ErrorKind.RATE_LIMITED:
-            return _refusal(429, error.kind, error.message, {"Retry-After": str(60 - int(time.monotonic() % 60))})
+            return _refusal(429, error.kind, error.message, {"Retry-After": str(WINDOW_SECONDS)})
         if error.kind is not ErrorKind.FORBIDDEN:  # whoever asks is not known yet, so is told no address
             message = "Your token could not be checked just now. `knowledge-pipeline doctor` gives the cause."
             return _refusal(503, ErrorKind.UNAVAILABLE, message, {"Retry-After": "5"})
