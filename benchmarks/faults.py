@@ -48,7 +48,8 @@ DERIVED = {
 }
 FORGET_ALL_DERIVED = """
     TRUNCATE catalog_reads, catalog_entities, catalog_versions, unread_events, query_shapes, query_lessons,
-             shape_lessons, query_repairs, note_terms, note_embeddings, note_usage;
+             shape_lessons, query_repairs, note_terms, note_embeddings, note_usage,
+             tally_marks, query_tallies, delivery_tallies;
     UPDATE term_statistics SET fingerprint = '', notes = 0, counts = '';
     INSERT INTO unread_events SELECT id FROM query_events;
     DELETE FROM memory_events WHERE note_id IN (SELECT id FROM memory_records WHERE source IS NOT NULL);

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from heapq import nsmallest
 from typing import Any
 
 from sqlalchemy import Connection
@@ -12,13 +13,11 @@ from knowledge_pipeline.actions.views import NoteView, View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.recall.index import notes_by_id
-from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("impact")
 DEFAULT_WEEKS, MAX_WEEKS = 12, 520
 LISTED = 10
-# Each week looks back equally far, or the first ones would seem to have fewer repeats.
-REPEAT_WITHIN = timedelta(days=28)
 
 
 class Counts(View):
@@ -27,7 +26,7 @@ class Counts(View):
     wrong: int
     queries: int
     failures: int
-    repeated: int  # failures with an error that another session had met
+    repeated: int  # failures with an error that another session had met in the 28 days before
 
 
 class Week(Counts):
@@ -65,18 +64,17 @@ class Impact(View):
 
 
 def impact(runtime: Runtime, caller: Caller, weeks: int = DEFAULT_WEEKS) -> Impact:
-    """Read from the logs themselves, so it is current whether or not the pipeline has run."""
+    """Read from the tallies and the ends of the logs, so it is current whether or not the pipeline has run."""
     caller.require_admin("see the impact report")
     if not 1 <= weeks <= MAX_WEEKS:
         raise KnowledgeError(ErrorKind.INVALID, f"`weeks` is from 1 to {MAX_WEEKS}.")
     now = runtime.now().astimezone(UTC)
     monday = datetime.combine(now.date() - timedelta(days=now.weekday()), time.min, UTC)
     starts = [monday - timedelta(weeks=back) for back in reversed(range(weeks))]
-    period = {"weeks": starts, "since": starts[0], "now": now, "memory": REPEAT_WITHIN}
-    with runtime.store.transaction() as db:
-        db.execute(QUERIES["prepare"])
-        deliveries, verdicts, queries, repeats = (
-            db.execute(QUERIES[name], period).all() for name in ("deliveries", "verdicts", "queries", "repeats")
+    period = {"days": [start.date() for start in starts], "since": starts[0], "now": now}
+    with runtime.store.reading() as db:
+        deliveries, verdicts, queries = (
+            fetch(db, QUERIES[name], period) for name in ("deliveries", "verdicts", "queries")
         )
         by_week = {
             "deliveries": _by("week", "deliveries", deliveries),
@@ -84,7 +82,7 @@ def impact(runtime: Runtime, caller: Caller, weeks: int = DEFAULT_WEEKS) -> Impa
             "wrong": Counter(row.week for row in verdicts if row.verdict == "wrong"),
             "queries": _by("week", "queries", queries),
             "failures": _by("week", "failures", queries),
-            "repeated": _by("week", "repeated", repeats),
+            "repeated": _by("week", "repeated", queries),
         }
         rows = [
             Week(start=start.date(), **{name: counts[number] for name, counts in by_week.items()})
@@ -108,7 +106,7 @@ def _by(key: str, value: str, rows: Sequence[Any]) -> Counter[int]:
 def _top_notes(db: Connection, deliveries: Counter[int], verdicts: Sequence[Any]) -> list[UsedNote]:
     helpful = Counter(row.note_id for row in verdicts if row.verdict == "helpful")
     wrong = Counter(row.note_id for row in verdicts if row.verdict == "wrong")
-    ids = sorted({*deliveries, *helpful}, key=lambda id: (-helpful[id], -deliveries[id], id))[:LISTED]
+    ids = nsmallest(LISTED, {*deliveries, *helpful}, key=lambda id: (-helpful[id], -deliveries[id], id))
     notes = {note.id: NoteView.of(note) for note in notes_by_id(db, ids)}
     return [UsedNote(note=notes[id], deliveries=deliveries[id], helpful=helpful[id], wrong=wrong[id]) for id in ids]
 

@@ -9,13 +9,14 @@ from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import PIPELINE
 from knowledge_pipeline.settings import MemorySettings
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep.tallies import Log, tally
 
 QUERIES = named_queries("usage")
 
 
 def count_usage(db: Connection) -> int:
-    """Bring `note_usage` up to date, and return how many of its rows changed."""
-    return db.execute(QUERIES["count_usage"]).rowcount
+    """Bring `note_usage` up to date, and return how many of its rows changed. Call it inside a transaction."""
+    return db.execute(QUERIES["count_usage"], {"after": tally(db, Log.DELIVERIES)}).rowcount
 
 
 def is_due(db: Connection, settings: MemorySettings, now: datetime) -> bool:

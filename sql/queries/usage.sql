@@ -1,7 +1,12 @@
 -- name: count_usage
 -- Only each person's last verdict counts. `wrong` weighs two `helpful`, and all deliveries together under half of one.
-WITH shown AS (
-    SELECT note_id, count(*) AS deliveries, max(at) AS shown_at FROM note_deliveries GROUP BY note_id
+-- It counts the notes that were ever rated, and those delivered since the id `after`.
+WITH touched AS (
+    SELECT note_id FROM note_feedback
+    UNION SELECT note_id FROM note_deliveries WHERE id > :after AND id <= (SELECT max(id) FROM note_deliveries)
+), shown AS (
+    SELECT note_id, CAST(sum(deliveries) AS bigint) AS deliveries, max(last_at) AS shown_at
+    FROM delivery_traffic WHERE note_id = ANY (ARRAY(TABLE touched)) GROUP BY note_id
 ), verdicts AS (
     SELECT DISTINCT ON (note_id, caller) note_id, verdict, at FROM note_feedback ORDER BY note_id, caller, id DESC
 ), rated AS (
@@ -25,7 +30,8 @@ SET deliveries = excluded.deliveries, helpful = excluded.helpful, wrong = exclud
 
 -- name: recorded
 -- How much use is on record. Both counts only grow, even by a row that commits late.
-SELECT (SELECT count(*) FROM note_deliveries) AS deliveries, (SELECT count(*) FROM note_feedback) AS verdicts
+SELECT CAST(coalesce(sum(deliveries), 0) AS bigint) AS deliveries, (SELECT count(*) FROM note_feedback) AS verdicts
+FROM delivery_traffic WHERE note_id = 0
 
 -- name: latest_deliveries
 -- Without the session or the caller.
@@ -48,11 +54,9 @@ ORDER BY deliveries DESC, note_id LIMIT 10
 -- name: decayed
 -- Notes unused for (2 + usefulness) half-lives. Only the days on which agents ran a query or got a note count.
 WITH days AS (
-    SELECT DISTINCT CAST(at AT TIME ZONE 'UTC' AS date) AS day FROM note_deliveries WHERE at <= :now
-    UNION
-    SELECT DISTINCT CAST(at AT TIME ZONE 'UTC' AS date) FROM query_events WHERE at <= :now AND import_key IS NULL
+    SELECT day FROM delivery_traffic WHERE note_id = 0 UNION SELECT day FROM query_traffic WHERE table_id = 0 AND by_agents > 0
 ), active AS MATERIALIZED (
-    SELECT ARRAY(SELECT day FROM days ORDER BY day) AS days
+    SELECT ARRAY(SELECT day FROM days WHERE day <= utc_start('day', :now) ORDER BY day) AS days
 )
 SELECT r.id
 FROM memory_records r LEFT JOIN note_usage u ON u.note_id = r.id, active

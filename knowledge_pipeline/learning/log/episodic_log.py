@@ -18,6 +18,7 @@ from knowledge_pipeline.sqltext.analysis import UNREADABLE
 from knowledge_pipeline.sqltext.masking import holds_values
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep.tallies import Log, tally
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 
 QUERIES = named_queries("episodes")
@@ -53,8 +54,9 @@ class _Logged:
 def read_log(store: Store, *, rebuild: bool = False, batch: int = BATCH) -> int:
     """Returns how many events it read. Each batch commits, so a pass that is cut short loses nothing."""
     with store.exclusive(LOCK):
-        if rebuild:
-            with store.transaction() as db:
+        with store.transaction() as db:
+            tally(db, Log.QUERIES)
+            if rebuild:
                 db.execute(QUERIES["forget"])
         return catch_up(store, batch)
 

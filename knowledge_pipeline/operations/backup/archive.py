@@ -30,7 +30,7 @@ EXPORTED = (
     KEYS,
 )
 # Not exported. An import empties them, since they describe the rows that it replaces.
-REBUILT = ("note_terms", "refresh_passes")
+REBUILT = ("tally_marks", "query_tallies", "delivery_tallies", "note_terms", "refresh_passes")
 
 Report = Callable[[int, int | None], None]
 
