@@ -1,5 +1,10 @@
 """Turn a bearer token, an API key or an OIDC token, into a caller."""
 
+import hashlib
+import threading
+
+from cachetools import TTLCache
+
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.identity.keys import PREFIX, key_holder
@@ -7,12 +12,15 @@ from knowledge_pipeline.identity.oidc import OidcProvider, refused
 from knowledge_pipeline.memory.callers import Caller
 
 MAX_TOKEN_LENGTH = 16_384
+OUTAGE_GRACE_SECONDS = 3600
 
 
 class Authenticator:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.oidc = OidcProvider(runtime.settings.oidc) if runtime.settings.oidc else None
+        self._last_holders = TTLCache[bytes, tuple[str, str]](10_000, OUTAGE_GRACE_SECONDS)
+        self._lock = threading.Lock()
 
     def authenticate(self, token: str) -> Caller:
         """Raises FORBIDDEN for a bad token, and UNAVAILABLE if it could not be checked."""
@@ -21,10 +29,27 @@ class Authenticator:
         if self.oidc and not token.startswith(PREFIX):
             holder: tuple[str, str] | None = self.oidc.holder(token)
         else:
-            holder = key_holder(self._runtime, token)
+            holder = self._key_holder(token)
         if holder is None:
             raise refused("The key is unknown or revoked. Make one with `knowledge-pipeline keys create`.")
         try:
             return self._runtime.caller(*holder)
         except KnowledgeError as error:
             raise refused(error.message) from None
+
+    def _key_holder(self, key: str) -> tuple[str, str] | None:
+        """The store's answer. While the store is away, its last one stands for a while, so that queries go on."""
+        digest = hashlib.sha256(key.encode()).digest()
+        try:
+            holder = key_holder(self._runtime, key)
+        except KnowledgeError as error:
+            with self._lock:
+                if error.is_outage and (holder := self._last_holders.get(digest)):
+                    return holder
+            raise
+        with self._lock:
+            if holder:
+                self._last_holders[digest] = holder
+            else:
+                self._last_holders.pop(digest, None)
+        return holder

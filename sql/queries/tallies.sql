@@ -5,7 +5,7 @@ SELECT tallied(:log) AS after, settled_id(CAST(:log AS regclass)) AS upto
 -- name: query_events
 -- Add a range of queries to their tallies.
 INSERT INTO query_tallies AS t SELECT * FROM queries_between(:after, :upto)
-ON CONFLICT (table_id, day) DO UPDATE
+ON CONFLICT (table_id, day, persona) DO UPDATE
 SET queries = t.queries + excluded.queries, by_agents = t.by_agents + excluded.by_agents,
     failures = t.failures + excluded.failures, repeated = t.repeated + excluded.repeated
 

@@ -6,11 +6,12 @@ CREATE TABLE tally_marks (log text PRIMARY KEY, upto bigint NOT NULL);
 CREATE TABLE query_tallies (
     table_id bigint,
     day date,
+    persona text,  -- '': imported, or a day's total
     queries bigint NOT NULL,
     by_agents bigint NOT NULL,  -- not imported
     failures bigint NOT NULL,
     repeated bigint NOT NULL,  -- failures with an error that another session had met; counted by day only
-    PRIMARY KEY (table_id, day)
+    PRIMARY KEY (table_id, day, persona)
 );
 
 CREATE TABLE delivery_tallies (
@@ -85,23 +86,23 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH new AS (
-        SELECT utc_start('day', at) AS day, table_ids, count(*) AS queries,
+        SELECT utc_start('day', at) AS day, coalesce(persona, '') AS persona, table_ids, count(*) AS queries,
                count(*) FILTER (WHERE import_key IS NULL) AS by_agents,
                count(*) FILTER (WHERE error_class <> 'unavailable') AS failures
-        FROM query_events WHERE id > after AND id <= upto GROUP BY 1, 2
+        FROM query_events WHERE id > after AND id <= upto GROUP BY 1, 2, 3
     ), parts AS (
-        SELECT 0 AS table_id, day, queries, by_agents, failures, 0 AS repeated FROM new
+        SELECT 0 AS table_id, day, '' AS persona, queries, by_agents, failures, 0 AS repeated FROM new
         UNION ALL
-        SELECT table_id, CAST(date_trunc('week', CAST(day AS timestamp)) AS date), queries, by_agents, failures, 0
+        SELECT table_id, CAST(date_trunc('week', CAST(day AS timestamp)) AS date), persona, queries, by_agents, failures, 0
         FROM new, unnest(table_ids) AS table_id
         UNION ALL
-        SELECT 0, utc_start('day', at), 0, 0, 0, 1 FROM repeated_failures(since, upto) AS at
+        SELECT 0, utc_start('day', at), '', 0, 0, 0, 1 FROM repeated_failures(since, upto) AS at
         UNION ALL
-        SELECT 0, utc_start('day', at), 0, 0, 0, -1 FROM repeated_failures(since, after) AS at
+        SELECT 0, utc_start('day', at), '', 0, 0, 0, -1 FROM repeated_failures(since, after) AS at
     )
-    SELECT table_id, day, CAST(sum(queries) AS bigint), CAST(sum(by_agents) AS bigint), CAST(sum(failures) AS bigint),
-           sum(repeated)
-    FROM parts GROUP BY table_id, day;
+    SELECT table_id, day, persona, CAST(sum(queries) AS bigint), CAST(sum(by_agents) AS bigint),
+           CAST(sum(failures) AS bigint), sum(repeated)
+    FROM parts GROUP BY table_id, day, persona;
 END
 $$;
 
