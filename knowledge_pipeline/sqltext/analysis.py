@@ -31,6 +31,7 @@ class Statement:
     star: bool = False
     names: tuple[str, ...] = ()
     literals: tuple[str, ...] = ()  # for recall only, never stored
+    dialect: str = ""
 
 
 _shapes: WeakKeyDictionary[Inventory, dict[tuple[str, str], Statement]] = WeakKeyDictionary()
@@ -94,6 +95,7 @@ def _read(sql: str, dialect: str, inventory: Inventory) -> Statement | None:
         star=any(_reads_whole_rows(term) for term in terms),
         names=_names(terms),
         literals=masked.literals,
+        dialect=dialect,
     )
 
 

@@ -11,34 +11,42 @@ from knowledge_pipeline.sqltext.analysis import Statement
 MAX_MESSAGE = 240
 
 _PROSE = """
-    a access aggregate aggregates aggregations alias aliased all allowed ambiguous an and any appear apply are
-    argument arguments array as at be because between bigint binder blob bool boolean but by bytes can cancel
-    canceling cannot case cast catalog char character check clause column columns compare constant contain conversion
-    convert could data database dataset datatype dataverse date datetime decimal denied different digit distinct
-    divide division do does double due each encountered end entry enum error evaluate exceeded exist expected explicit
-    expression expressions extraneous failed field find float for format found from function functions given group
-    grouping has have having identifier identifiers if in incompatible incomplete input int int32 int64 integer
-    integer_literal interval invalid is its join json jsonb left limit list literal malformed many match matched
-    matches maximum memory mismatch mismatched missing misuse mix more must name named near nested no nor not null
-    number numeric object of on once one only operation operations operator or order out overflow parameter parameters
-    parser permission position precision query quotes range read real reference referenced registered relation
-    required resolve resolved result results returned right row rows same scalar schema seconds select selects session
-    set side signature smallint specified start statement string string_literal struct subquery such support supported
-    surround syntax table tables term text than the time timed timeout timestamp to token too transaction type types
-    undefined unexpected union unique unknown unrecognized unsupported used using uuid valid value values varchar
-    varying view was when where which window with without write wrong zero zone
+    a access aggregate aggregated aggregates aggregations alias aliased all allowed ambiguous an and any appear apply
+    are argument arguments arithmetic array as at authorized be because between bigint billed binder blob bool boolean
+    bound built but by bytes call can cancel canceling cannot case cast catalog char character check clause column
+    columns compare compilation condition constant contain conversion convert converting could count data database
+    dataset datatype dataverse date datetime decimal defined denied different digit distinct divide division do does
+    double due each either encountered end entry enum error evaluate exceeded exist expected expects explicit
+    expression expressions extraneous failed family field find float float64 for format found from function functions
+    given group grouped grouping has have having identifier identifiers if illegal in incompatible incomplete incorrect
+    input inside insufficient int int32 int64 integer integer_literal interval invalid is its join json jsonb keys
+    keyword left limit list literal location malformed many match matched matches maximum memory mismatch mismatched
+    missing misuse mix more multi must name named native near neither nested no nonaggregated nor not null number
+    numeric object of on once one only operand operands operation operations operator or order out overflow parameter
+    parameters parse parser part permission position precision privileges qualified query quotes range read real
+    recognized reference referenced references registered relation required requires resolve resolved result results
+    returned right routine row rows same scalar schema scope seconds select selects session set side signature smallint
+    specified sql start statement string string_literal struct subquery such support supported surround syntax table
+    tables term text than the time timed timeout timestamp to token too transaction type types undefined under
+    unexpected union unique unknown unrecognized unsupported use used using uuid valid value values varchar variable
+    varying view was when where which window with without write wrong you your zero zone
 """
 _VOCABULARY = frozenset(_PROSE.split())
-_WRAPPER = re.compile(r".*?\bline \d+:\d+: |.*?USER_ERROR: (?!.*line \d)")
+_WRAPPER = re.compile(
+    r".*?\bline \d+:\d+: |.*?USER_ERROR: (?!.*line \d)"
+    r"|.*?(?:DB::Exception: |\[SQL Server\]|\d \(\w{5}\): |'M': ['\"])|\[[A-Z_.]+\] "
+)
 _NOISE = re.compile(
     r"\. (?:Expecting:|Expected:|You might need) .*"
     r"|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<"
+    r"|[.:;?]? (?:In (?:scope|query) [A-Z]|Maybe you meant|Did you mean|SQLSTATE|Expected one of|at \[\d+:\d+\]).*"
+    r"|; check the manual .*? to use| \([A-Z_]+\)(?: \(version .*)?$|['\"], 'F': .*"
 )
-_QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)(['"`])(.*?)\1(?!\w)""")
 _SIGNATURE = re.compile(r"\w+\([A-Z_, ]+\)")
 _ENGINE_CODE = re.compile(r"^(?:ASX|HYR)\d{4}(?=:)")
-_PIECE = re.compile(r"""\w+|[^\w .,:()'"<>=!*+/%|?-]""")
-_GAPS = re.compile(r"""\?(?:[^\w'"()]*\?)+""")
+_PIECE = re.compile(r"""\w+|[^\w .,:()'"`<>=!*+/%|?-]""")
+_GAPS = re.compile(r"""\?(?:[^\w'"`()]*\?)+""")
 
 
 def mask_error(line: str, statement: Statement) -> str:

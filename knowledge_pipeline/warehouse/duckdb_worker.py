@@ -18,7 +18,7 @@ import psutil
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Refusal, Request
-from knowledge_pipeline.warehouse.model import Limits, Rows
+from knowledge_pipeline.warehouse.model import Limits, Rows, shortened
 from knowledge_pipeline.warehouse.values import collect, load_json
 
 # Python's types would lose months, nanoseconds and infinity. Quoted labels and field names are matched to skip them.
@@ -67,7 +67,7 @@ def _answer(request: Request, memory_mb: int, spill: str) -> list[Rows] | Refusa
         except duckdb.OutOfMemoryException:
             return Refusal(ErrorKind.TOO_LARGE, "")
         except duckdb.Error as error:
-            return Refusal(ErrorKind.QUERY_FAILED, str(error).partition("\n\nLINE ")[0][:4000])
+            return Refusal(ErrorKind.QUERY_FAILED, shortened(str(error).partition("\n\nLINE ")[0]))
         except KnowledgeError as error:
             return Refusal(error.kind, error.message)
 

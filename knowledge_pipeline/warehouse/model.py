@@ -5,6 +5,9 @@ from typing import Any
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
+MAX_ERROR = 2000
+_ERROR_TAIL = 400
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:
@@ -25,4 +28,12 @@ class QueryError(KnowledgeError):
     """The engine turned the statement down. The message is the engine's own, and may echo literals."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(ErrorKind.QUERY_FAILED, message)
+        super().__init__(ErrorKind.QUERY_FAILED, shortened(message))
+
+
+def shortened(message: str) -> str:
+    """Without its middle, if it is long. An engine echoes a whole value, and may say what is wrong with it after."""
+    if len(message) <= MAX_ERROR:
+        return message
+    gap = f" … (cut from {len(message):,} characters) … "
+    return message[: MAX_ERROR - _ERROR_TAIL - len(gap)] + gap + message[-_ERROR_TAIL:]

@@ -1,7 +1,9 @@
 """One module for each engine. Each registers as an entry point, and is imported when something first names it."""
 
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -9,6 +11,7 @@ from sqlalchemy.exc import ArgumentError
 from sqlglot.dialects.dialect import Dialect
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.sqltext.tokens import SQLPP
 from knowledge_pipeline.warehouse.engines.base import Warehouse
 
 GROUP = "knowledge_pipeline.engines"
@@ -21,15 +24,28 @@ def open_warehouse(name: str, url: str, base: Path) -> Warehouse:
     from knowledge_pipeline.warehouse.engines.generic import Generic
 
     address = _parse(name, url)
-    backend = address.get_backend_name()
+    backend, _, variant = address.drivername.partition("+")
     try:
-        engine = _registered()[backend].load() if backend in _registered() else Generic
-    except ImportError:
-        raise KnowledgeError(
-            ErrorKind.UNAVAILABLE,
-            f"Connection `{name}` needs a driver. Run: pip install 'knowledge-pipeline[{backend}]'",
-        ) from None
-    return engine(name, address, base)
+        engine: type[Warehouse] = _registered()[backend].load() if backend in _registered() else Generic
+    except ImportError as error:
+        message = f"Connection `{name}` needs the driver `{error.name}`. Install it with pip."
+        raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
+    if engine.yields_to_sqlalchemy and variant not in ("", "http", "https"):
+        return Generic(name, address, base)
+    if _is_installed(engine.driver):
+        return engine(name, address, base)
+    if engine.yields_to_sqlalchemy:
+        with suppress(KnowledgeError):  # SQLAlchemy's own choice of driver may be there
+            return Generic(name, address, base)
+    raise KnowledgeError(
+        ErrorKind.UNAVAILABLE,
+        f"Connection `{name}` needs a driver. Run: pip install 'knowledge-pipeline[{engine.engine}]'",
+    )
+
+
+@cache
+def all_engines() -> tuple[type[Warehouse], ...]:
+    return tuple(dict.fromkeys(filter(None, map(engine_named, sorted(_registered())))))
 
 
 def engine_named(name: str) -> type[Warehouse] | None:
@@ -47,7 +63,7 @@ def dialect_of(name: str) -> str:
     if engine := engine_named(name):
         return engine.dialect
     dialect = _DIALECTS.get(name, name)
-    return dialect if dialect == "sqlpp" or Dialect.get(dialect) else ""
+    return dialect if dialect == SQLPP or Dialect.get(dialect) else ""
 
 
 @cache
@@ -56,6 +72,13 @@ def _registered() -> dict[str, EntryPoint]:
     if not registered:
         raise KnowledgeError(ErrorKind.INTERNAL, "No engine is registered. Install knowledge-pipeline again with pip.")
     return registered
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return not module or find_spec(module) is not None
+    except ImportError:  # of the package that would hold it
+        return False
 
 
 def _parse(name: str, url: str) -> URL:

@@ -37,17 +37,28 @@ _SYNTAX_ERROR = "ASX1001"
 class AsterixDB(Warehouse):
     engine = "asterixdb"
     dialect = SQLPP
+    ground_rules = (
+        "AsterixDB SQL++, read-only, one statement a call. "
+        "Project the columns you need instead of SELECT *, above all on columnar datasets. "
+        "Put backticks around reserved names such as `type`, `value`, `order` and `dataset`; double quotes make a "
+        "string. Names are case-sensitive. A misspelt field is no error: it is MISSING, and shown as null. "
+        "There is no USE: give each dataset an alias, and write dataverse.dataset."
+    )
+    errors = r"""
+        syntax            ASX1001\b(?:.*<< Encountered (?:<?\w+>? )?"([^"]+)")?
+        unknown_table     Cannot find dataset (?:with name )?(\S+)
+        missing_qualifier Cannot find dataverse
+        unknown_column    undefined identifier:? "?([\w$]+)
+        ambiguous_column  ambiguous alias reference for identifier:? "?([\w$]+)
+        unknown_function  Cannot find function with (?:name|signature) ([\w.]+)
+        type_mismatch     Type mismatch|Type incompatibility
+        bad_value         Invalid format
+    """
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
         self._dataverse = (url.database or "").strip("/").replace("/", ".")
-        self.ground_rules = (
-            "AsterixDB SQL++, read-only, one statement a call, so no USE: write dataverse.dataset"
-            f"{f' (the default is {self._dataverse})' if self._dataverse else ''} and give it an alias. "
-            "Project the columns you need instead of SELECT *, above all on columnar datasets. "
-            "Put backticks around reserved names such as `type`, `value`, `order` and `dataset`; double quotes make a "
-            "string. Names are case-sensitive. A misspelt field is no error: it is MISSING, and shown as null."
-        )
+        self._tell_default(self._dataverse)
 
     def discover(self) -> Inventory:
         metadata = (
@@ -113,6 +124,8 @@ class AsterixDB(Warehouse):
                 warnings = ijson.sendable_list()
                 with closing(_results(response.iter_bytes(), warnings, limits, watch)) as results:
                     rows = collect(["value"], (row and [view(row[0])] for row in results), limits)
+                if rows.truncated and not rows.rows and response.is_error:
+                    raise QueryError("AsterixDB turned the statement down, with a message too long to read.")
                 return replace(rows, warnings=tuple(warning[:500] for warning in warnings))
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unavailable(error) from None

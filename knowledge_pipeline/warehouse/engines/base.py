@@ -19,6 +19,7 @@ from knowledge_pipeline.warehouse.model import Limits, Rows
 CONNECT_SECONDS = 5
 DISCOVERY_SECONDS = 300
 WHOLE_CATALOG = Limits(rows=10**7, bytes=2**30, seconds=DISCOVERY_SECONDS)
+TAG = "knowledge-pipeline"  # by which an engine's history shows our statements
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
 
 _Part = TypeVar("_Part")
@@ -26,11 +27,19 @@ _Found = TypeVar("_Found")
 
 
 class Warehouse(ABC):
-    """A database that is only ever read. Safe to share between threads."""
+    """A database that is only ever read. Safe to share between threads.
+
+    The class attributes also serve connections with no URL, so an engine imports its driver only to connect.
+    """
 
     engine: str
-    dialect: str
+    dialect: str  # sqlglot's name for it, which also decides how names are quoted and folded
     ground_rules: str
+    # A line for each pattern: an ErrorClass, then a regular expression whose group is the name. The first match wins.
+    errors = ""
+    driver = ""  # the module that the extra of this engine's name installs
+    # Whether a URL's `+name` asks for SQLAlchemy's dialect with that driver, in place of this engine.
+    yields_to_sqlalchemy = False
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         self.name = name
@@ -47,6 +56,11 @@ class Warehouse(ABC):
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
         return self._run(f"SELECT * FROM {self._reference(table)} LIMIT {limits.rows + 1}", limits, cancel)
 
+    @property
+    def catalog_is_billed(self) -> bool:
+        """Whether a read of the catalog wakes compute that is paid for by the second, and so is not watched."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         """Drops idle connections. A later call opens new ones."""
 
@@ -56,6 +70,11 @@ class Warehouse(ABC):
 
     def _reference(self, table: Table) -> str:
         return ".".join(quoted(part) for part in (table.schema, table.name) if part)
+
+    def _tell_default(self, schema: str) -> None:
+        """Ends the ground rules, whose last sentence says how tables are named, with where a bare name is found."""
+        if schema:
+            self.ground_rules = f"{self.ground_rules.removesuffix('.')} (the default is {schema})."
 
     def _existing_file(self) -> Path:
         if self._url.host or self._url.database in (None, "", ":memory:"):

@@ -8,7 +8,6 @@ import tempfile
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from sqlalchemy import URL
@@ -20,9 +19,6 @@ from knowledge_pipeline.warehouse.duckdb_messages import OUT_OF_MEMORY, Refusal,
 from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
 from knowledge_pipeline.warehouse.engines.duckdb_catalog import read_catalog
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
-
-if find_spec("duckdb") is None:
-    raise ModuleNotFoundError("duckdb")
 
 _DEFAULT_MEMORY_MB = "1024"
 _IDLE_WORKERS = 2
@@ -36,6 +32,23 @@ class DuckDB(Warehouse):
         "extensions. Names ignore case. / keeps the fraction and // drops it. Tables are stored by column, so name "
         "the columns you need."
     )
+    driver = "duckdb"
+    errors = r"""
+        unknown_table     Table with name "?([^"]+?)"? does not exist
+        missing_qualifier (?:Catalog|Schema)(?: with name)? \S+ does not exist
+        unknown_column    Referenced column "?([^"]+?)"? (?:was )?not found
+        unknown_column    does not have a column named "([^"]+)"|Column "([^"]+)" does not exist
+        unknown_alias     Referenced table \S+ not found
+        unknown_type      \bType with name "?(\w+)"? does not exist
+        ambiguous_column  Ambiguous reference to column name "([^"]+)"
+        unknown_function  Function with name "?([\w.]+)"? does not exist
+        type_mismatch     No function matches the given name and argument types '"?(\w+)?
+        type_mismatch     Cannot (?:compare|mix) values
+        bad_value         Conversion Error
+        grouping          column "?([^"]+?)"? must appear in the GROUP BY|contain aggregat
+        syntax            syntax error at or near "([^"]+)"
+        syntax            Parser Error
+    """
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)

@@ -9,16 +9,15 @@ from sqlalchemy import URL, Connection, Engine, Inspector, create_engine, inspec
 from sqlalchemy import table as table_clause
 from sqlalchemy.engine.reflection import ObjectKind
 from sqlalchemy.exc import CompileError, DBAPIError, NoSuchModuleError, SQLAlchemyError
-from sqlglot.dialects.dialect import Dialect
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.inventory import Column, ForeignKey, Index, Inventory, Table
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines import all_engines, dialect_of
 from knowledge_pipeline.warehouse.engines.base import Warehouse
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect
 
-_SQLGLOT_NAMES = {"mssql": "tsql", "mariadb": "mysql", "awsathena": "athena", "cockroachdb": "postgres"}
 _SYSTEM_SCHEMAS = {"information_schema", "performance_schema", "pg_catalog", "mysql", "sys", "system"}
 _READ_ONLY = {
     "cockroachdb": "SET TRANSACTION READ ONLY",
@@ -34,8 +33,7 @@ class Generic(Warehouse):
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
         self.engine = url.get_backend_name()
-        dialect = _SQLGLOT_NAMES.get(self.engine, self.engine)
-        self.dialect = dialect if Dialect.get(dialect) else ""
+        self.dialect = dialect_of(self.engine)
         self.ground_rules = f"{self.engine}, read-only, one statement a call, in its own dialect of SQL."
         try:
             self._pool: Engine = create_engine(url, pool_pre_ping=True, hide_parameters=True)
@@ -43,7 +41,7 @@ class Generic(Warehouse):
             raise KnowledgeError(
                 ErrorKind.INVALID,
                 f"Connection `{name}`: no installed driver knows `{url.drivername}`. Install its SQLAlchemy dialect, "
-                "or use postgresql, trino, duckdb, sqlite or asterixdb.",
+                f"or use one of {', '.join(engine.engine for engine in all_engines())}.",
             ) from None
         except ImportError as error:
             raise KnowledgeError(

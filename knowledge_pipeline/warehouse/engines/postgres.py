@@ -20,7 +20,7 @@ from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.sqltext.tokens import tokenize
 from knowledge_pipeline.sqltext.vocabulary import QUERY_VERBS
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
-from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
+from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, TAG, Warehouse, quoted
 from knowledge_pipeline.warehouse.engines.postgres_catalog import QUERIES, read_catalog
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json
@@ -40,6 +40,22 @@ class Postgres(Warehouse):
         'PostgreSQL, read-only, one statement a call. Double-quote names with capitals or spaces ("Order Items"), '
         "and qualify tables outside the search path. Dividing integers drops the fraction. ILIKE ignores case."
     )
+    errors = r"""
+        unknown_column    column "?([^"]+)"? of relation .* does not exist
+        unknown_table     relation "([^"]+)" does not exist
+        missing_qualifier schema "[^"]+" does not exist
+        unknown_column    column "?([^"]+?)"? (?:specified in USING clause )?does not exist
+        unknown_alias     FROM-clause entry for table
+        unknown_type      \btype "?(\w+)"? does not exist
+        ambiguous_column  column (?:reference )?"([^"]+)" is ambiguous
+        unknown_function  function ([\w.]+)\(.*\) does not exist
+        type_mismatch     operator does not exist|cannot be matched|must be type|cannot cast type
+        bad_value         invalid input (?:syntax|value)|cannot be cast|is not a valid
+        grouping          column "?([^"]+?)"? must appear in the GROUP BY
+        grouping          aggregate functions are not allowed|aggregates not allowed
+        syntax            syntax error at or near "([^"]+)"
+        unavailable       terminating connection|user request
+    """
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
@@ -114,7 +130,7 @@ class Postgres(Warehouse):
     def _connect(self, seconds: float) -> psycopg.Connection:
         options: dict[str, Any] = {
             "connect_timeout": math.ceil(min(seconds, CONNECT_SECONDS)),
-            "application_name": "knowledge-pipeline",
+            "application_name": TAG,
             **self._url.translate_connect_args(username="user", database="dbname"),
             **{key: ",".join(values) for key, values in self._url.normalized_query.items()},
             "client_encoding": "utf8",

@@ -17,7 +17,7 @@ from knowledge_pipeline.sqltext.inventory import Column, ForeignKey, Index, Inve
 from knowledge_pipeline.sqltext.tokens import tokenize
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, Warehouse, quoted
-from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
+from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows, shortened
 from knowledge_pipeline.warehouse.values import collect, too_wide
 
 _MAX_VALUE_BYTES = 32 * 2**20
@@ -38,6 +38,20 @@ class SQLite(Warehouse):
         "SQLite, read-only, one statement a call. Quote strings with ' and names with \". Dates are text or numbers: "
         "use date() and strftime(). Dividing integers drops the fraction. LIKE ignores case; = does not."
     )
+    errors = r"""
+        unknown_table    no such table: (.+)
+        unknown_column   no such column: "([^"]+)" - should this be
+        unknown_column   no such column: (.+)
+        unknown_column   cannot join using column (\S+)
+        ambiguous_column ambiguous column name: (.+)
+        unknown_function no such function: (\S+)
+        type_mismatch    wrong number of arguments to function (\w+)|datatype mismatch
+        grouping         misuse of (?:aliased )?aggregate|aggregate functions are not allowed
+        syntax           near "([^"]+)": syntax error
+        syntax           unrecognized token: "(:)
+        syntax           incomplete input|unrecognized token
+        unavailable      database is locked
+    """
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
@@ -140,7 +154,8 @@ def _names_read_as_text(connection: sqlite3.Connection, sql: str) -> tuple[str, 
         connection.execute(f"EXPLAIN {''.join(pieces)}{sql[done:]}").close()
     except sqlite3.OperationalError as error:
         if (name := str(error).removeprefix("no such column: ")) != str(error):
-            return (f'No column is named "{name}", so SQLite read it as text. Correct it, or put text in \' quotes.',)
+            advice = "Correct it, or put text in ' quotes."
+            return (shortened(f'No column is named "{name}", so SQLite read it as text. {advice}'),)
     return ()
 
 

@@ -9,11 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import trino
 from sqlalchemy import URL
-from trino.client import ClientSession, TrinoRequest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
@@ -21,6 +19,7 @@ from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
 from knowledge_pipeline.warehouse.engines.base import (
     CONNECT_SECONDS,
+    TAG,
     WHOLE_CATALOG,
     Warehouse,
     literal,
@@ -29,6 +28,9 @@ from knowledge_pipeline.warehouse.engines.base import (
 )
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 from knowledge_pipeline.warehouse.values import collect, load_json, too_wide
+
+if TYPE_CHECKING:
+    from trino.client import TrinoRequest
 
 QUERIES = named_queries("warehouse/trino")
 _MAX_PAGE_BYTES = 32 * 2**20
@@ -41,6 +43,27 @@ Page = dict[str, Any]
 class Trino(Warehouse):
     engine = "trino"
     dialect = "trino"
+    driver = "trino"
+    ground_rules = (
+        "Trino, read-only, one statement a call. Quote strings with ' and names with \". Text is never cast for you: "
+        "write DATE '2024-03-01'. Dividing integers drops the fraction. Name tables as catalog.schema.table."
+    )
+    errors = r"""
+        unknown_table     Table '([^']+)' does not exist
+        missing_qualifier (?:Catalog|Schema) (?:must be specified when session|\S+ (?:does not exist|not found))
+        unknown_column    Column '([^']+)' cannot be resolved
+        unknown_type      Unknown type: (\w+)
+        ambiguous_column  Column '([^']+)' is ambiguous
+        unknown_function  Function '([^']+)' not registered
+        type_mismatch     Unexpected parameters \(.*\) for function (\w+)
+        type_mismatch     Cannot apply operator|Cannot check if|TYPE_MISMATCH|must be the same type|must evaluate to
+        bad_value         INVALID_(?:CAST|LITERAL)|cannot be cast|Cannot cast|is not a valid|Invalid format
+        grouping          '(?:([\w.]+)|.*)' must be an aggregate expression|contain aggregat
+        syntax            (?:mismatched|extraneous) input '([^']+)'
+        syntax            identifiers (?:must|are) not
+        timeout           exceeded (?:the )?maximum (?:execution )?time
+        unavailable       No nodes available|server is still initializing
+    """
 
     def __init__(self, name: str, url: URL, base: Path) -> None:
         super().__init__(name, url, base)
@@ -52,11 +75,7 @@ class Trino(Warehouse):
             ) from None
         self._catalog = self._options["catalog"].lower() if url.database else None
         self._default = ".".join(filter(None, (self._catalog, self._options.get("schema", "").lower())))
-        self.ground_rules = (
-            "Trino, read-only, one statement a call. Name tables as catalog.schema.table"
-            f"{f' (the default is {self._default})' if self._default else ''}. Quote strings with ' and names with \". "
-            "Text is never cast for you: write DATE '2024-03-01'. Dividing integers drops the fraction."
-        )
+        self._tell_default(self._default)
 
     def discover(self) -> Inventory:
         catalogs = [catalog for (catalog,) in self._run(QUERIES["catalogs"].text, WHOLE_CATALOG, None).rows]
@@ -98,6 +117,8 @@ class Trino(Warehouse):
         return ".".join(quoted(part) for part in (*table.schema.split(".", 1), table.name))
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
+        from trino import exceptions
+
         # Nothing to stop from outside: the polls are short, and leaving `_pages` cancels the query.
         watch = Watch(lambda: None, limits.seconds, cancel)
         try:
@@ -110,17 +131,19 @@ class Trino(Warehouse):
                     for row in page.get("data") or ()
                 )
                 return collect([column["name"] for column in first["columns"]], rows, limits)
-        except (OSError, ValueError, trino.exceptions.Error, trino.exceptions.HttpError) as error:
+        except (OSError, ValueError, exceptions.Error, exceptions.HttpError) as error:
             raise self._unavailable(_root_cause(error)) from None
 
     @contextmanager
-    def _transaction(self, limits: Limits, watch: Watch) -> Iterator[TrinoRequest]:
+    def _transaction(self, limits: Limits, watch: Watch) -> Iterator["TrinoRequest"]:
+        from trino.client import ClientSession, TrinoRequest
+
         options = self._options
         session = ClientSession(
             user=options.get("user") or ("" if "auth" in options else "knowledge-pipeline"),  # a token names its user
             catalog=self._catalog,
             schema=options.get("schema"),
-            source="knowledge-pipeline",
+            source=TAG,
             properties=options.get("session_properties"),
             headers=options.get("http_headers"),
             extra_credential=options.get("extra_credential"),
@@ -155,7 +178,7 @@ class Trino(Warehouse):
                     list(_pages(request, "ROLLBACK", Watch(lambda: None, CONNECT_SECONDS)))
 
 
-def _pages(request: TrinoRequest, sql: str, watch: Watch) -> Generator[Page]:
+def _pages(request: "TrinoRequest", sql: str, watch: Watch) -> Generator[Page]:
     """The driver's own loop would read a page of any size, and rounds times to microseconds."""
     following = None
     try:
