@@ -90,9 +90,13 @@ def count_missing(store: Store, embedder: Embedder | None) -> int:
 
 
 def passage(note: Note) -> str:
+    return passage_of(note.subjects, note.text)
+
+
+def passage_of(subjects: Sequence[str], words: str) -> str:
     """What is embedded. "Stored in cents" means little without the name of its subject."""
-    names = dict.fromkeys(name for subject in note.subjects[:4] for name in subject.split("."))
-    return spaced(f"{' '.join(names)}: {note.text}" if names else note.text)
+    names = dict.fromkeys(name for subject in subjects[:4] for name in subject.split("."))
+    return spaced(f"{' '.join(names)}: {words}" if names else words)
 
 
 def find_space(db: Connection, embedder: Embedder, dimensions: int | None = None) -> Space | None:

@@ -68,9 +68,30 @@ WHERE lesson_id IN (SELECT id FROM query_lessons WHERE claim = :claim) ORDER BY 
 -- The most frequent pairs of statements that show a fix.
 SELECT min(failed.id) AS event_id, failed.sql, failed.error, ran.sql AS then_sql, count(*) AS runs,
        count(DISTINCT r.session_id) AS sessions, max(ran.at) AS last_at
-FROM (SELECT r.* FROM query_repairs r JOIN query_lessons l ON l.id = lesson_id WHERE claim = :claim LIMIT 10000) AS r
+FROM query_repairs r JOIN query_lessons l ON l.id = lesson_id
 JOIN query_events failed ON failed.id = r.failure_id JOIN query_events ran ON ran.id = r.success_id
+WHERE claim = :claim
 GROUP BY failed.sql, failed.error, ran.sql ORDER BY runs DESC, event_id LIMIT :limit
+
+-- name: shape_support
+-- The sum of a pattern's or a warning's evidence. A habit is a share of the statements that read its table.
+WITH lessons AS (SELECT * FROM query_lessons WHERE claim = :claim)
+SELECT CAST(sum(runs) AS bigint) AS runs,
+       (SELECT cardinality(some_sessions(array_agg(session))) FROM lessons, unnest(sessions) AS session) AS sessions,
+       count(*) AS statements,
+       (SELECT max(reading.shapes) FROM lessons habit JOIN query_lessons reading USING (connection, tables)
+        WHERE habit.kind = 'habit' AND reading.kind = 'reading' AND reading.persona IS NOT DISTINCT FROM habit.persona
+       ) AS among,
+       50 AS counted_sessions
+FROM shape_lessons JOIN query_shapes ON id = shape_id WHERE lesson_id IN (SELECT id FROM lessons)
+
+-- name: repair_support
+-- The sum of a fix's evidence.
+SELECT count(*) AS runs, count(DISTINCT r.session_id) AS sessions,
+       count(DISTINCT (failed.sql, failed.error, ran.sql)) AS statements, NULL AS among, NULL AS counted_sessions
+FROM query_repairs r JOIN query_lessons l ON l.id = lesson_id
+JOIN query_events failed ON failed.id = r.failure_id JOIN query_events ran ON ran.id = r.success_id
+WHERE claim = :claim
 
 -- name: explaining
 -- The deliverable notes about an error, fixes first. A note that a person edited stands in for the one it replaced.

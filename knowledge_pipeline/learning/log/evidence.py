@@ -23,6 +23,25 @@ class Evidence:
     last_at: datetime
 
 
+@dataclass(frozen=True)
+class Support:
+    """All of a note's evidence in sum, of which only the most frequent statements are listed."""
+
+    runs: int
+    sessions: int
+    statements: int
+    among: int | None  # for a note on "most queries", the statements that it is a share of
+    counted_sessions: int | None  # the count of sessions stops here
+
+
+def support_of(db: Connection, note: Note) -> Support | None:
+    if note.source != SOURCE or note.source_key is None:
+        return None
+    query = QUERIES["repair_support" if note.kind is Kind.FIX else "shape_support"]
+    support = Support(*db.execute(query, {"claim": int(note.source_key)}).one())
+    return support if support.runs else None
+
+
 def evidence_of(db: Connection, note: Note, limit: int = 10) -> list[Evidence]:
     """Most frequent first, and all masked. Whoever may see the note may see this. Empty for any other note."""
     if note.source != SOURCE or note.source_key is None:
