@@ -16,6 +16,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 FILE_NAME = "knowledge.toml"
 MAX_FILE_BYTES = 1_000_000
 SHOWN_CHOICES = 12
+WATCH_SECONDS = 30
 READ_TOOLS = ("list_datasets", "get_schema", "sample_dataset", "execute_query", "advise_query", "memory_search")
 MEMORY_TOOLS = ("memory_write", "remember_preference", "memory_manage", "capture_insight", "recall_insight")
 TOOLS = (*READ_TOOLS, *MEMORY_TOOLS, "apply_knowledge")
@@ -88,6 +89,11 @@ class ConnectionSettings(Section):
     datahub_prefix: str | None = Field(None, description="What DataHub puts before `schema.table`.")
     datahub_env: str = Field("PROD", description="Its environment in DataHub.")
     dialect: str | None = Field(None, description="With no `url`: its dbt adapter. Left out: the manifest's.")
+    watch_seconds: int | None = Field(
+        None,
+        ge=0,
+        description="How often its schema is read; 0: only by `refresh`. Left out: 30, or 0 if billed.",
+    )
 
     @property
     def address(self) -> str:

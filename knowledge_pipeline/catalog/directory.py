@@ -2,25 +2,27 @@
 
 import threading
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog import entities
 from knowledge_pipeline.catalog.lineage.graph import Lineage, stored_derivations
+from knowledge_pipeline.catalog.lookout import Lookout, Seen
 from knowledge_pipeline.catalog.names import find_subject, unknown_subject
 from knowledge_pipeline.catalog.sources.dbt_warehouse import DbtWarehouse
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.settings import WATCH_SECONDS, Settings
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.engines.base import Warehouse
 
-QUICK_READ_SECONDS = 0.5
 RESOLVE_PATIENCE_SECONDS = 30
 
 
@@ -32,21 +34,18 @@ class Survey:
 
 @dataclass
 class _Entry:
+    lookout: Lookout
     warehouse: Warehouse | None = None
     cached: tuple[str, Inventory] | None = None
     lineage_version: str = ""  # as the store last gave it
     lineage: tuple[str, Lineage] | None = None
-    reading: threading.Lock = field(default_factory=threading.Lock)
-    read_at: float = float("-inf")
-    rest_until: float = 0
-    failure: KnowledgeError | None = None
 
 
 class Directory:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings = settings
         self._store = store
-        self._entries = {name: _Entry() for name in settings.connections}
+        self._entries = {name: _Entry(Lookout(partial(self.warehouse, name))) for name in settings.connections}
 
     def warehouse(self, connection: str) -> Warehouse:
         entry = self._entries[connection]
@@ -81,49 +80,50 @@ class Directory:
 
     def read(self, connection: str) -> None:
         """Ask the warehouse and store what it says. One that was slow to answer is left alone for a while."""
-        entry = self._entries[connection]
-        with entry.reading:
-            if time.monotonic() >= entry.rest_until:
-                started, entry.failure = time.monotonic(), None
-                try:
-                    inventory = self.warehouse(connection).discover()
-                except KnowledgeError as error:
-                    entry.failure = error
-                took = time.monotonic() - started
-                if entry.failure is None:
-                    with self._store.transaction() as db:
-                        entities.store_inventory(db, connection, inventory, datetime.now(UTC))
-                entry.read_at = time.monotonic()
-                entry.rest_until = entry.read_at + min(5 * took, 30) if took > QUICK_READ_SECONDS else 0
-            if entry.failure:
-                raise KnowledgeError(entry.failure.kind, entry.failure.message)
+
+        def keep(seen: Seen) -> None:
+            with self._store.transaction() as db:
+                if entities.stored_fingerprint(db, connection) != seen.fingerprint:
+                    entities.store_inventory(db, connection, seen.inventory, datetime.now(UTC))
+
+        self._entries[connection].lookout.look(keep)
 
     def read_all(self, connections: Collection[str], patience: float | None = None) -> dict[str, KnowledgeError]:
         """Side by side, so that a dead warehouse holds up no other. Returns the failures.
 
         A read that outlasts `patience` seconds counts as failed, and goes on in the background.
         """
-        outcomes: dict[str, KnowledgeError | None] = {}
+        return _side_by_side(self.read, connections, patience)
 
-        def attempt(connection: str) -> None:
-            try:
-                self.read(connection)
-                outcomes[connection] = None
-            except KnowledgeError as error:
-                outcomes[connection] = error
+    def look_at_all(self, connections: Collection[str], patience: float | None = None) -> dict[str, KnowledgeError]:
+        """As `read_all`, but nothing is stored: `seen` has the answers."""
+        return _side_by_side(lambda connection: self._entries[connection].lookout.look(), connections, patience)
 
-        threads = [threading.Thread(target=attempt, args=(connection,), daemon=True) for connection in connections]
-        for thread in threads:
-            thread.start()
-        deadline = time.monotonic() + (threading.TIMEOUT_MAX / 2 if patience is None else patience)
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        failures = {connection: outcomes.get(connection, _unanswered(connection)) for connection in connections}
-        return {connection: failure for connection, failure in failures.items() if failure}
+    def seen(self, connections: Collection[str]) -> dict[str, Seen]:
+        """What each last told this process."""
+        return {name: seen for name in connections if (seen := self._entries[name].lookout.seen)}
+
+    def failures(self, connections: Collection[str]) -> dict[str, KnowledgeError]:
+        """Of those that did not answer this process when it last asked."""
+        return {name: failure for name in connections if (failure := self._entries[name].lookout.failure)}
+
+    def asked_ago(self, connection: str) -> float:
+        """Seconds since this process last asked."""
+        return time.monotonic() - self._entries[connection].lookout.asked_at
+
+    def watched(self) -> dict[str, int]:
+        """The seconds between looks at each connection that is looked at unasked."""
+        waits = {}
+        for name, given in self._settings.connections.items():
+            waits[name] = WATCH_SECONDS if given.watch_seconds is None else given.watch_seconds
+            with suppress(KnowledgeError):  # one that cannot be opened is watched, so that its fault shows
+                if given.watch_seconds is None and self.warehouse(name).catalog_is_billed:
+                    waits[name] = 0
+        return {name: seconds for name, seconds in waits.items() if seconds}
 
     def read_if_older(self, connection: str, seconds: float) -> None:
         """Read it, unless this process did within `seconds`, and wait no longer than that."""
-        if time.monotonic() - self._entries[connection].read_at > seconds:
+        if self.asked_ago(connection) > seconds:
             self.read_all([connection], seconds)
 
     def survey(self, connections: Collection[str], patience: float, *, fresh: bool = False) -> Survey:
@@ -148,7 +148,7 @@ class Directory:
         with self._store.reading() as db:
             # A warehouse that was never read might hold the name too.
             unread = set(connections) - entities.stored_fingerprints(db, connections).keys()
-            unread = {connection for connection in unread if not self._entries[connection].failure}
+            unread = {connection for connection in unread if not self._entries[connection].lookout.failure}
             if not unread and (subject := find_subject(db, name, connections, kinds, dropped=dropped)):
                 return subject
         failures = self.read_all(connections, RESOLVE_PATIENCE_SECONDS)
@@ -184,6 +184,28 @@ class Directory:
         if entry.cached is None or entry.cached[0] != fingerprint:
             entry.cached = fingerprint, entities.load_inventory(db, connection)
         return entry.cached[1]
+
+
+def _side_by_side(
+    ask: Callable[[str], None], connections: Collection[str], patience: float | None
+) -> dict[str, KnowledgeError]:
+    outcomes: dict[str, KnowledgeError | None] = {}
+
+    def attempt(connection: str) -> None:
+        try:
+            ask(connection)
+            outcomes[connection] = None
+        except KnowledgeError as error:
+            outcomes[connection] = error
+
+    threads = [threading.Thread(target=attempt, args=(connection,), daemon=True) for connection in connections]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + (threading.TIMEOUT_MAX / 2 if patience is None else patience)
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    failures = {connection: outcomes.get(connection, _unanswered(connection)) for connection in connections}
+    return {connection: failure for connection, failure in failures.items() if failure}
 
 
 def _unanswered(connection: str) -> KnowledgeError:

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import dagster as dg
 import pandas as pd
 from pydantic import Field
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.catalog import entities
-from knowledge_pipeline.catalog.sources import annotating
-from knowledge_pipeline.defs.automation import memory_asset
+from knowledge_pipeline.catalog.sources.configured import catalog_sources
+from knowledge_pipeline.catalog.sources.protocol import CatalogSource, Sighting
+from knowledge_pipeline.defs.automation import Decorator, memory_asset
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import (
+    in_all,
     markdown_table,
     notes_metadata,
     read_frame,
@@ -22,58 +24,70 @@ from knowledge_pipeline.defs.metadata import (
     warning,
 )
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, scheduled, still_running
+from knowledge_pipeline.defs.runs import is_automated, observed_source, scheduled, still_running
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.upkeep.catalog_notes import outdated, update_notes
+from knowledge_pipeline.upkeep.watch import look_for_changes
 
 QUERIES = named_queries("catalog_upkeep")
 PREVIEWS = named_queries("previews")
 NO_WAREHOUSE = "No warehouse is configured. Add one with `knowledge-pipeline init URL`."
+NO_CHANGE = "No schema or deprecation changed."
 
 
 class RebuildConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Derive everything again, even if nothing seems to have changed.")
 
 
-@observed_source("sql", group="catalog")
+@dataclass(frozen=True)
+class _Node:
+    """A catalog source's place in the graph."""
+
+    key: str
+    check: str
+    promise: str
+
+    def check_spec(self, asset: str) -> dg.AssetCheckSpec:
+        return dg.AssetCheckSpec(self.check, asset=asset, description=self.promise)
+
+
+_NODES = {
+    "warehouses": _Node("warehouse_schemas", "warehouses_answered", "Every schema could be read."),
+    "dbt": _Node("dbt_project", "dbt_was_read", "Every dbt project could be read."),
+    "datahub": _Node("datahub_catalog", "datahub_answered", "DataHub could be read."),
+}
+
+
+def catalog_source(name: str, kind: str) -> Decorator:
+    """Declare the source that `CatalogSources` has under `name`, with the check that it answers."""
+    return observed_source(kind, group="catalog", checks=[_NODES[name].check_spec(_NODES[name].key)])
+
+
+@catalog_source("warehouses", "sql")
 def warehouse_schemas(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """The tables, columns, keys and indexes of each warehouse under `[connections]`, which is only ever read.
 
-    The data version changes when a schema does. A warehouse that does not answer keeps its last known schema.
+    The data version changes when a schema does, and when a warehouse stops or starts to answer. One that does not
+    answer keeps its last known schema.
     """
-    runtime = knowledge.open()
-    failures = runtime.directory.read_all(runtime.settings.connections)
-    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
-    with runtime.store.reading() as db:
-        versions = {name: entities.stored_fingerprint(db, name) or "" for name in inventories}
-    tables = {name: len(inventory.tables) for name, inventory in inventories.items()}
-    return observation(runtime, versions, "tables", tables, failures)
+    return observe(knowledge.open(), "warehouses")
 
 
-@observed_source("dbt", group="catalog")
+@catalog_source("dbt", "dbt")
 def dbt_project(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """Descriptions, tests, relationships, lineage and deprecation, from dbt's `manifest.json` and `catalog.json`.
 
     Optional: set `dbt` under a connection to the project's folder.
     """
-    runtime = knowledge.open()
-    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
-    reading = annotating.read_dbt(runtime.settings, inventories, runtime.now())
-    described = {name: len(found) for name, found in reading.annotations.items() if found}
-    versions = {name: version for name, version in reading.versions.items() if name in described}
-    return observation(runtime, versions, "tables and columns described", described, reading.failures)
+    return observe(knowledge.open(), "dbt")
 
 
 @memory_asset(
     group="catalog",
-    deps=["warehouse_schemas", "dbt_project", "datahub_catalog"],
-    check_specs=[
-        dg.AssetCheckSpec("warehouses_answered", asset="catalog_entities", description="Every schema could be read."),
-        dg.AssetCheckSpec("dbt_was_read", asset="catalog_entities", description="Every dbt project could be read."),
-        dg.AssetCheckSpec("datahub_answered", asset="catalog_entities", description="DataHub could be read."),
-    ],
+    deps=[node.key for node in _NODES.values()],
+    check_specs=[node.check_spec("catalog_entities") for node in _NODES.values()],
 )
 def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
     """Everything that a note can be about: each schema, table, column, index and datatype, with what dbt and DataHub
@@ -83,16 +97,11 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
     """
     runtime = knowledge.open()
     settings, names = runtime.settings, {"connections": list(runtime.settings.connections)}
-    if config.rebuild:
-        with runtime.store.transaction() as db:
-            db.execute(QUERIES["forget_reads"], names)
-    unanswered = runtime.directory.read_all(settings.connections)
-    inventories = annotating.stored_inventories(settings, runtime.store, runtime.directory)
-    dbt = annotating.read_dbt(settings, inventories, runtime.now())
-    datahub = annotating.read_datahub(settings, runtime.store, inventories)
-    with runtime.store.transaction() as db:
-        for reading in (dbt, datahub):
-            annotating.store_reading(db, reading, rebuild=config.rebuild)
+    checks = [
+        _source_check(runtime, name, source, source.read(rebuild=config.rebuild))
+        for name, source in _sources(runtime).items()
+    ]
+    with runtime.store.reading() as db:
         kinds = db.execute(PREVIEWS["entity_counts"], names).all()
         metadata = table_metadata(
             db,
@@ -104,17 +113,7 @@ def catalog_entities(knowledge: KnowledgeResource, config: RebuildConfig) -> dg.
             dropped=sum(row.dropped for row in kinds),
             **db.execute(QUERIES["annotation_counts"], names).one()._asdict(),
         )
-    has_dbt = any(connection.dbt for connection in settings.connections.values())
-    return dg.MaterializeResult(
-        metadata=metadata,
-        check_results=[
-            _source_check(runtime, "warehouses_answered", unanswered)
-            if settings.connections
-            else warning("warehouses_answered", False, NO_WAREHOUSE),
-            _source_check(runtime, "dbt_was_read", dbt.failures, configured=has_dbt),
-            _source_check(runtime, "datahub_answered", datahub.failures, configured=bool(settings.datahub.url)),
-        ],
-    )
+    return dg.MaterializeResult(metadata=metadata, check_results=checks)
 
 
 @memory_asset(
@@ -167,10 +166,26 @@ catalog_refresh = dg.define_asset_job(
 def catalog_refresh_schedule(
     context: dg.ScheduleEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:
-    """Every six hours, so that the checks show a source that stopped answering. `staleness_sensor` acts on changes."""
-    if not knowledge.open().settings.connections:
+    """Every six hours, if a source changed and `staleness_sensor`, which may be off, has not seen to it."""
+    runtime = knowledge.open()
+    if not runtime.settings.connections:
         return dg.SkipReason(NO_WAREHOUSE)
+    if not look_for_changes(runtime.settings, runtime.store, runtime.directory, runtime.now()).changed:
+        return dg.SkipReason(NO_CHANGE)
     return still_running(context, catalog_refresh.name) or dg.RunRequest()
+
+
+def observe(runtime: Runtime, name: str, sighting: Sighting | None = None) -> dg.ObserveResult:
+    """What the UI shows of a catalog source, from a look that was just taken or a new one."""
+    source = _sources(runtime)[name]
+    sighting = sighting or source.look()
+    seen = observation(runtime, sighting.versions, source.counted, sighting.counts, sighting.failures)
+    return dg.ObserveResult(
+        asset_key=_NODES[name].key,
+        metadata=seen.metadata,
+        data_version=seen.data_version,
+        check_results=[_source_check(runtime, name, source, sighting.failures)],
+    )
 
 
 def observation(
@@ -182,19 +197,33 @@ def observation(
 ) -> dg.ObserveResult:
     shown = [name for name in open_connections(runtime.settings) if name in counts]
     preview = pd.DataFrame({"connection": shown, counted: [counts[name] for name in shown]})
-    metadata = {counted: sum(counts.values()), "unreadable": len(failures), "preview": markdown_table(preview)}
+    metadata = in_all(**{counted: sum(counts.values())}, unreadable_connections=len(failures))
+    state = repr([sorted(versions.items()), sorted(failures)])
     return dg.ObserveResult(
-        data_version=dg.DataVersion(hashlib.sha256(repr(sorted(versions.items())).encode()).hexdigest()[:16]),
-        metadata={**metadata, "problems": shown_names(runtime, failures) or "None."},  # type: ignore[dict-item]
+        data_version=dg.DataVersion(hashlib.sha256(state.encode()).hexdigest()[:16]),
+        metadata={
+            **metadata,
+            "preview": markdown_table(preview),
+            "problems": shown_names(runtime, failures) or "None.",
+        },
     )
 
 
+def _sources(runtime: Runtime) -> dict[str, CatalogSource]:
+    """A warehouse that is not watched is asked only in a run that no sensor, schedule or condition started."""
+    asked = runtime.directory.watched() if is_automated() else None
+    return catalog_sources(runtime.settings, runtime.store, runtime.directory, runtime.now(), asked)._asdict()
+
+
 def _source_check(
-    runtime: Runtime, name: str, failures: Mapping[str, KnowledgeError], *, configured: bool = True
+    runtime: Runtime, name: str, source: CatalogSource, failures: Mapping[str, KnowledgeError]
 ) -> dg.AssetCheckResult:
+    check = _NODES[name].check
     if failures:
-        return warning(name, False, f"Nothing was marked stale for this.\n{shown_names(runtime, failures)}")
-    return warning(name, True, "It was read." if configured else "It is optional, and not configured.")
+        return warning(check, False, f"Nothing was marked stale for this.\n{shown_names(runtime, failures)}")
+    if name == "warehouses" and not source.configured:
+        return warning(check, False, NO_WAREHOUSE)
+    return warning(check, True, "It was read." if source.configured else "It is optional, and not configured.")
 
 
 defs = dg.Definitions(

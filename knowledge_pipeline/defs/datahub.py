@@ -4,9 +4,8 @@ from collections import Counter
 
 import dagster as dg
 
-from knowledge_pipeline.catalog.sources import annotating
 from knowledge_pipeline.defs.automation import memory_asset
-from knowledge_pipeline.defs.catalog import RebuildConfig, observation
+from knowledge_pipeline.defs.catalog import RebuildConfig, catalog_source, observe
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
@@ -17,18 +16,13 @@ from knowledge_pipeline.proposals.changes import ChangeKind
 from knowledge_pipeline.proposals.drafting import QUERIES, update_proposals
 
 
-@observed_source("datahub", group="catalog")
+@catalog_source("datahub", "datahub")
 def datahub_catalog(knowledge: KnowledgeResource) -> dg.ObserveResult:
     """Descriptions, tags, glossary terms, links, deprecation and deletes, of the datasets that are our tables.
 
     Optional: set `url` under `[datahub]`. While DataHub does not answer, what it last said stands.
     """
-    runtime = knowledge.open()
-    inventories = annotating.stored_inventories(runtime.settings, runtime.store, runtime.directory)
-    reading = annotating.read_datahub(runtime.settings, runtime.store, inventories)
-    datasets = {name: len({one.urn for one in found}) for name, found in reading.annotations.items() if found}
-    versions = {name: version for name, version in reading.versions.items() if name in datasets}
-    return observation(runtime, versions, "datasets", datasets, reading.failures)
+    return observe(knowledge.open(), "datahub")
 
 
 @observed_source("postgres", group="review")

@@ -12,6 +12,7 @@ from knowledge_pipeline.defs.resources import KnowledgeResource
 
 DATA_VERSION, CHANGES = "dagster/data_version", "knowledge/changes"
 FOLLOWS = "The assets that read it will run."
+_AUTOMATED = {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -67,21 +68,39 @@ def report_changes(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource, source: dg.AssetsDefinition, otherwise: str
 ) -> dg.SensorResult | dg.SkipReason:
     """Observe a source with no run, and report it if its data version is new. Conditions start what follows."""
-    observed = cast(dg.ObserveResult, source(knowledge))
-    if not (news := new_observation(context.instance, source.key, observed)):
+    if not (news := news_of(context.instance, source.key, cast(dg.ObserveResult, source(knowledge)))):
         return dg.SkipReason(otherwise)
-    return dg.SensorResult(asset_events=[*news], skip_reason=f"{source.key.to_user_string()} changed. {FOLLOWS}")
+    return dg.SensorResult(asset_events=news, skip_reason=f"{source.key.to_user_string()} changed. {FOLLOWS}")
 
 
-def new_observation(
-    instance: dg.DagsterInstance, key: dg.AssetKey, observed: dg.ObserveResult
-) -> list[dg.AssetObservation]:
-    """The event for what was observed, unless the last one has its data version."""
+def news_of(instance: dg.DagsterInstance, key: dg.AssetKey, observed: dg.ObserveResult) -> list[Any]:
+    """The events that tell of an observation and its checks. None, if the last one has its data version."""
     tags = {DATA_VERSION: observed.data_version.value} if observed.data_version else {}
     last = [record.asset_observation for record in instance.fetch_observations(key, limit=1).records]
     if any(event and event.tags.get(DATA_VERSION) == tags.get(DATA_VERSION) for event in last):
         return []
-    return [dg.AssetObservation(key, metadata=observed.metadata, tags=tags)]
+    checks = [evaluation(key, result) for result in observed.check_results]
+    return [dg.AssetObservation(key, metadata=observed.metadata, tags=tags), *checks]
+
+
+def evaluation(key: dg.AssetKey, result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
+    """A check's result, as a sensor reports it with no run."""
+    return dg.AssetCheckEvaluation(
+        asset_key=key,
+        check_name=str(result.check_name),
+        passed=result.passed,
+        metadata=result.metadata,
+        severity=result.severity,
+        description=result.description,
+    )
+
+
+def is_automated() -> bool:
+    """Whether this is a step of a run that a sensor, a schedule or a condition started."""
+    try:
+        return not _AUTOMATED.isdisjoint(dg.OpExecutionContext.get().run_tags)
+    except dg.DagsterInvariantViolationError:  # not a step at all
+        return False
 
 
 def run_if_changed(

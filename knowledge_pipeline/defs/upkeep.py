@@ -5,15 +5,17 @@ import time
 import dagster as dg
 
 from knowledge_pipeline.defs.automation import memory_asset
-from knowledge_pipeline.defs.catalog import NO_WAREHOUSE, catalog_refresh
+from knowledge_pipeline.defs.catalog import NO_CHANGE, NO_WAREHOUSE, catalog_refresh, observe
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, this_run, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, scheduled, sensing, still_running
+from knowledge_pipeline.defs.runs import news_of, observed_source, scheduled, sensing, still_running
+from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory.callers import open_connections
+from knowledge_pipeline.settings import WATCH_SECONDS, load_settings
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.upkeep import staleness, usage, verifications
-from knowledge_pipeline.upkeep.watch import look_for_changes
+from knowledge_pipeline.upkeep.watch import look_for_changes, tick_seconds
 
 UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
 SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
@@ -88,7 +90,7 @@ def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: i
     return dg.MaterializeResult(metadata=metadata, check_results=[warning("no_note_is_disputed", not disputed, said)])
 
 
-@memory_asset(group="upkeep", reads_notes=True, deps=[note_usage])
+@memory_asset(group="upkeep", reads_notes=True, deps=[note_usage, "episodic_log"])
 def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Notes that left recall and can be restored: unused for about two half-lives, forgotten, or withdrawn.
 
@@ -125,25 +127,35 @@ decay_job = dg.define_asset_job(
 )
 
 
-@sensing(catalog_refresh)
+def _tick_seconds() -> int:
+    """Dagster fixes a sensor's interval as the code loads, which broken settings must not stop."""
+    try:
+        return tick_seconds(load_settings())
+    except KnowledgeError:
+        return WATCH_SECONDS
+
+
+@sensing(catalog_refresh, seconds=_tick_seconds())
 def staleness_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
-) -> dg.RunRequest | dg.SkipReason:
-    """Refreshes the catalog and the stale flags when a warehouse's schema, dbt or DataHub says something new."""
+) -> dg.RunRequest | dg.SensorResult | dg.SkipReason:
+    """Refreshes the catalog and the stale flags when a warehouse's schema, dbt or DataHub says something new, and
+    reports a source that stops or starts to answer."""
     runtime, started = knowledge.open(), time.time()
     if not runtime.settings.connections:
         return dg.SkipReason(NO_WAREHOUSE)
     if started < float(context.cursor or 0):
         return dg.SkipReason("The sources are slow to read, so they are asked less often.")
-    if running := still_running(context, catalog_refresh.name):
-        return running
     look = look_for_changes(runtime.settings, runtime.store, runtime.directory, runtime.now())
-    if (took := time.time() - started) > SLOW_LOOK_SECONDS:
+    if (took := time.time() - started) > SLOW_LOOK_SECONDS and not look.unreadable:
         context.update_cursor(str(started + min(10 * took, LONGEST_REST_SECONDS)))
-    if look.changed:
-        return dg.RunRequest()
+    if look.changed:  # a wrong note is being handed out, so this does not wait for the conditions' next turn
+        return still_running(context, catalog_refresh.name) or dg.RunRequest()
     unknown = f" Sources that could not be read, and so mark nothing: {look.unreadable}." if look.unreadable else ""
-    return dg.SkipReason(f"No schema or deprecation changed.{unknown}")
+    observed = [observe(runtime, name, sighting) for name, sighting in look.sightings.items()]
+    news = [event for one in observed if one.asset_key for event in news_of(context.instance, one.asset_key, one)]
+    unchanged = dg.SkipReason(NO_CHANGE + unknown)
+    return dg.SensorResult(asset_events=news, skip_reason=unchanged) if news else unchanged
 
 
 @scheduled(verify_job, "23 * * * *")

@@ -54,7 +54,7 @@ def test_a_deprecation_in_datahub_makes_notes_stale_through_the_assets(home):
         hub.put("orders", "deprecation", {"deprecated": True, "note": "", "actor": PERSON})
         result = home.materialize("datahub_catalog", "catalog_entities", "stale_notes")
     [observed] = result.asset_observations_for_node("datahub_catalog")
-    assert observed.metadata["datasets"].value == 2
+    assert observed.metadata["described_tables_in_all"].value == 2
     assert steward.note(note).stale_reason == "shop.orders: deprecated in DataHub."
 
 

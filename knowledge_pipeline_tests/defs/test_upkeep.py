@@ -28,7 +28,7 @@ def tick(home, instance):
     def evaluate(trigger):
         build = dg.build_sensor_context if isinstance(trigger, dg.SensorDefinition) else dg.build_schedule_context
         result = trigger(build(instance=instance, resources={"knowledge": KnowledgeResource(home=str(home.path))}))
-        return None if isinstance(result, dg.RunRequest) else result.skip_message
+        return None if isinstance(result, dg.RunRequest) else getattr(result, "skip_reason", result).skip_message
 
     yield evaluate
     close_all()
@@ -68,7 +68,7 @@ def test_the_sensor_fires_on_a_dropped_column_and_rests_once_its_note_is_flagged
     put(runtime, "Amounts are in cents.", "orders.amount", persona=None, reviewed=True)
     assert failed_checks(home.materialize(*CATALOG)) == set()
     assert tick(upkeep.staleness_sensor) == "No schema or deprecation changed."
-    file = home.database("shop", "ALTER TABLE orders DROP amount")
+    home.database("shop", "ALTER TABLE orders DROP amount")
     assert tick(upkeep.staleness_sensor) is None
     result = home.materialize(*CATALOG)
     page = shown(result, "stale_notes")
@@ -76,8 +76,6 @@ def test_the_sensor_fires_on_a_dropped_column_and_rests_once_its_note_is_flagged
         "preview"
     ]
     assert failed_checks(result) == {"no_written_note_is_withheld"}
-    file.unlink()
-    assert "could not be read, and so mark nothing: 1" in tick(upkeep.staleness_sensor)
 
 
 def test_a_deprecation_in_dbt_flags_a_note_and_a_broken_manifest_does_not_clear_it(home, tick):

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,7 @@ from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.catalog.sources import datahub, dbt
 from knowledge_pipeline.catalog.sources.datahub_naming import known_urns, naming
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Project, read_project
+from knowledge_pipeline.catalog.sources.protocol import Sighting
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.sqltext.inventory import Inventory
@@ -31,9 +33,37 @@ class Reading:
     annotations: Mapping[str, Sequence[Annotation]] = field(default_factory=dict)
     failures: Mapping[str, KnowledgeError] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def versions(self) -> dict[str, str]:
         return {connection: _version(found) for connection, found in self.annotations.items()}
+
+
+@dataclass(frozen=True)
+class AnnotatingSource:
+    """dbt or DataHub, as a `CatalogSource`. A look is at the `present` tables, and a read at the `stored` ones."""
+
+    configured: bool
+    ask: Callable[[Mapping[str, Inventory]], Reading]
+    store: Store
+    present: Callable[[], Mapping[str, Inventory]]
+    stored: Callable[[], Mapping[str, Inventory]]
+    counted = "described_tables"
+
+    def look(self) -> Sighting:
+        reading = self.ask(self.present() if self.configured else {})
+        with self.store.reading() as db:
+            versions = _stored_versions(db, reading.source)
+            changed = changed_connections(db, reading)
+        versions |= {name: reading.versions[name] for name in changed}
+        tables = {name: {one.subject.table_id for one in found} for name, found in reading.annotations.items()}
+        counts = {name: len(ids) for name, ids in tables.items() if ids}
+        return Sighting(versions, counts, reading.failures, bool(changed))
+
+    def read(self, *, rebuild: bool = False) -> Mapping[str, KnowledgeError]:
+        reading = self.ask(self.stored() if self.configured else {})
+        with self.store.transaction() as db:
+            store_reading(db, reading, rebuild=rebuild)
+        return reading.failures
 
 
 def stored_inventories(settings: Settings, store: Store, directory: Directory) -> dict[str, Inventory]:
@@ -89,7 +119,7 @@ def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inv
 
 def changed_connections(db: Connection, reading: Reading) -> list[str]:
     """Those of which the source now says something else than is stored."""
-    stored = {row.connection: row.version for row in db.execute(QUERIES["versions"], {"part": reading.source.value})}
+    stored = _stored_versions(db, reading.source)
     return [name for name, version in reading.versions.items() if version != stored.get(name, _version(()))]
 
 
@@ -100,6 +130,10 @@ def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) ->
         replace_annotations(db, reading.source, name, reading.annotations[name])
         version = {"connection": name, "part": reading.source.value, "version": _version(reading.annotations[name])}
         db.execute(QUERIES["record_version"], version)
+
+
+def _stored_versions(db: Connection, source: Source) -> dict[str, str]:
+    return {row.connection: row.version for row in db.execute(QUERIES["versions"], {"part": source.value})}
 
 
 def _unmatched(project: Project, inventory: Inventory) -> KnowledgeError | None:

@@ -1,0 +1,34 @@
+"""What the warehouses, dbt and DataHub have in common as sources of the catalog."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from knowledge_pipeline.errors import KnowledgeError
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a look at one source found, by connection."""
+
+    versions: Mapping[str, str]  # where it gave no answer, that of what it last said
+    counts: Mapping[str, int]
+    failures: Mapping[str, KnowledgeError]
+    changed: bool  # whether it says something else than is stored
+
+
+class CatalogSource(Protocol):
+    """Where a source cannot be read, what it last said stands."""
+
+    @property
+    def counted(self) -> str:
+        """What a sighting's counts are of."""
+
+    @property
+    def configured(self) -> bool: ...
+
+    def look(self) -> Sighting:
+        """Ask it, and write nothing."""
+
+    def read(self, *, rebuild: bool = False) -> Mapping[str, KnowledgeError]:
+        """Ask it, and store what has changed, or everything if `rebuild`. Returns the failures."""
