@@ -50,6 +50,10 @@ class Warehouse(ABC):
     def discover(self) -> Inventory:
         """Every table that the account may read."""
 
+    def schema_stamp(self) -> str | None:
+        """A token that is cheap to get, and changes whenever `discover` may answer otherwise. None: there is none."""
+        return None
+
     def query(self, sql: str, limits: Limits, cancel: Cancel | None = None) -> Rows:
         return self._run(require_read(sql, self.dialect), limits, cancel)
 

@@ -62,6 +62,15 @@ class DuckDB(Warehouse):
     def discover(self) -> Inventory:
         return read_catalog(lambda statements: self._ask(statements, WHOLE_CATALOG, None))
 
+    def schema_stamp(self) -> str | None:
+        """By the files alone, since to open them would lock out their writer."""
+        file = self._existing_file()
+        try:
+            found = [part.stat() for part in (file, Path(f"{file}.wal")) if part.exists()]
+        except OSError:
+            return None
+        return repr([(status.st_ino, status.st_ctime_ns, status.st_size) for status in found])
+
     def close(self) -> None:
         with suppress(IndexError):
             while True:

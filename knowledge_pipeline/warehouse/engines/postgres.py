@@ -65,6 +65,14 @@ class Postgres(Warehouse):
         with self._transaction(DISCOVERY_SECONDS, None) as connection:
             return read_catalog(connection)
 
+    def schema_stamp(self) -> str | None:
+        try:
+            with self._transaction(DISCOVERY_SECONDS, None) as connection:
+                connection.execute(QUERIES["search_path"].text)
+                return repr(connection.execute(QUERIES["stamp"].text).fetchall())
+        except QueryError:  # a server that only speaks Postgres's protocol
+            return None
+
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
         try:
             return super().sample(table, limits, cancel)

@@ -1,5 +1,6 @@
 """SQLite: the file is opened read-only, behind an authorizer that admits only reads."""
 
+import hashlib
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
@@ -68,6 +69,11 @@ class SQLite(Warehouse):
                     replace(table, foreign_keys=_foreign_keys(connection, table, tables)) for table in tables.values()
                 )
             )
+
+    def schema_stamp(self) -> str:
+        with self._session(DISCOVERY_SECONDS, None) as connection:
+            [declared] = connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
+        return hashlib.sha256(str(declared).encode()).hexdigest()
 
     def close(self) -> None:
         while idle := self._take_idle():

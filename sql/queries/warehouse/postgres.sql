@@ -13,6 +13,27 @@ FROM extract(epoch FROM current_setting('statement_timeout')::interval * 1000) A
 -- Where a bare name is looked up. Also turns off compiling, which takes longer than the queries below do.
 SELECT current_schemas(false), set_config('jit', 'off', true)
 
+-- name: stamp
+-- A change to a row of the system catalogs gives it a new xmin. Temporary tables come and go, and are left out.
+-- A view that is locked is read without its definition, so the locks count too.
+WITH temporary AS MATERIALIZED (SELECT oid FROM pg_class WHERE relpersistence = 't')
+SELECT count(*), sum(xmin::text::bigint), current_schemas(false)::text,
+       (SELECT rolsuper::text || rolinherit::text FROM pg_roles WHERE rolname = current_user),
+       (SELECT sum(relation::bigint) FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+        WHERE mode = 'AccessExclusiveLock' AND relpersistence <> 't')
+FROM (
+    SELECT xmin FROM pg_class WHERE relpersistence <> 't'
+    UNION ALL SELECT xmin FROM pg_attribute WHERE attnum > 0 AND attrelid NOT IN (SELECT oid FROM temporary)
+    UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid NOT IN (SELECT oid FROM temporary)
+    UNION ALL SELECT xmin FROM pg_type WHERE typrelid = 0 AND typelem = 0
+    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_'
+    UNION ALL SELECT xmin FROM pg_description
+    UNION ALL SELECT xmin FROM pg_enum
+    UNION ALL SELECT xmin FROM pg_inherits
+    UNION ALL SELECT xmin FROM pg_rewrite
+    UNION ALL SELECT xmin FROM pg_auth_members
+) AS catalog_rows
+
 -- name: tables
 -- What the account may read. A partition is left out if its parent can be read.
 SELECT c.oid, n.nspname, c.relname, c.relkind, d.description,
