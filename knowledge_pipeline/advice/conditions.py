@@ -51,6 +51,7 @@ class All:
 
 
 Condition = Test | Not | All
+NEVER = Not(All())
 
 
 def any_of(parts: Collection[Condition]) -> Condition:
@@ -65,7 +66,7 @@ def read_condition(node: exp.Expr, naming: Naming) -> Condition:
     if isinstance(node, exp.Not):
         return Not(read_condition(node.this, naming))
     if isinstance(node, exp.Boolean):
-        return All() if node.this else Not(All())
+        return All() if node.this else NEVER
     if node.args.get("negate"):
         node = node.copy()
         node.set("negate", None)
@@ -94,6 +95,11 @@ def implies(given: Condition, required: Condition, flags: Collection[str] = ()) 
         if count == MAX_ROWS or (_can_be(required, False, row) and _can_be(given, True, row)):
             return False
     return True
+
+
+def bears_on(given: Condition, required: Condition) -> bool:
+    """Whether `given` tests anything that `required` does."""
+    return not {test.term for test in _tests(given)}.isdisjoint(test.term for test in _tests(required))
 
 
 def _can_be(condition: Condition, wanted: bool, row: Row) -> bool:

@@ -1,15 +1,17 @@
 """A note's `required_filter`: check it at the write, and find the queries that lack it."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cache
 
 from sqlalchemy import Connection
-from sqlglot import exp
 
-from knowledge_pipeline.advice.conditions import Condition, implies, read_condition
-from knowledge_pipeline.advice.readings import Readings, by_name, parse
+from knowledge_pipeline.advice.readings import Readings
+from knowledge_pipeline.advice.routes import Filter, Route, read_filter, routes
+from knowledge_pipeline.catalog.lineage.derivations import TableName
+from knowledge_pipeline.catalog.lineage.graph import Lineage
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
@@ -22,20 +24,27 @@ from knowledge_pipeline.store.queries import fetch, named_queries
 QUERIES = named_queries("upkeep")
 MAX_FILTER = 1000
 _READS_NO_ROWS = re.compile(r"\s*(explain|show|describe|desc|pragma)\b", re.IGNORECASE)
-_FLAG_NAME = re.compile(r"(is|has)_")
 
 
 @dataclass(frozen=True)
-class _Filter:
-    condition: Condition
-    columns: tuple[str, ...]
+class Unfiltered:
+    """A filter that a statement lacks, and the warning of it."""
+
+    note: Note
+    warning: str
+
+
+@dataclass(frozen=True)
+class FilterReport:
+    lacking: list[Unfiltered] = field(default_factory=list)
+    applied: frozenset[int] = frozenset()  # the notes on upstream tables whose filter the views read have applied
 
 
 def validate_filter(predicate: str, dialect: str, inventory: Inventory, subjects: Collection[Subject]) -> None:
     """Refuse a filter that no query could be judged by."""
     if len(predicate) > MAX_FILTER:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"`required_filter` has at most {MAX_FILTER:,} characters.")
-    required = _read_filter(predicate, dialect)
+    required = read_filter(predicate, dialect)
     if required is None:
         raise _invalid("must be one SQL condition on a column, with no WHERE, such as `is_test = false`.")
     named = (inventory.find(subject.table or subject.name, subject.schema) for subject in subjects if subject.table_id)
@@ -59,61 +68,81 @@ def missing_filters(
     sql: str,
     statement: Statement,
 ) -> list[Note]:
-    """The notes whose filter the statement lacks, among those that may be pushed to the caller."""
+    """The notes whose filter the statement lacks on the tables that it names."""
+    report = check_filters(db, caller, share_unreviewed, Lineage(connection, inventory, {}), dialect, sql, statement)
+    return [unfiltered.note for unfiltered in report.lacking]
+
+
+def check_filters(
+    db: Connection,
+    caller: Caller,
+    share_unreviewed: bool,
+    lineage: Lineage,
+    dialect: str,
+    sql: str,
+    statement: Statement,
+) -> FilterReport:
+    """Judge a statement by the filters that may be pushed to the caller, on its tables and upstream of them."""
     if not statement.tables or _READS_NO_ROWS.match(statement.masked):
-        return []
-    tables = {table_subject(connection, table).id: table for table in statement.tables}
-    scope = {"tables": list(tables), "share_unreviewed": share_unreviewed, **caller.visibility}
-    readings = None
-    missing: dict[tuple[int, str | None], Note] = {}
+        return FilterReport()
+    sources = defaultdict(list)  # each table whose rows are read, to the statement's tables that hold them
+    for table in statement.tables:
+        own = table_subject(lineage.connection, table)
+        for subject in (own, *(relative.subject for relative in lineage.upstream(own) if relative.flow)):
+            sources[subject.id].append((lineage.table(TableName(subject.schema, subject.name)) or table, table))
+    scope = {"tables": list(sources), "share_unreviewed": share_unreviewed, **caller.visibility}
+    readings = cache(lambda: Readings(sql, dialect, lineage.inventory))
+    lacking: dict[tuple[int, int, str | None], Unfiltered] = {}
+    met, open_ = set(), set()
     for note in map(Note.from_row, fetch(db, QUERIES["filters"], scope)):
-        required = _read_filter(note.required_filter or "", dialect)
-        for table_id in tables.keys() & note.anchor_ids:
-            table = tables[table_id]
-            if required and _applies(note, required, connection, table, statement):
-                readings = readings or Readings(sql, dialect, inventory)
-                if not _satisfied(required, table, readings):
-                    missing.setdefault((table_id, note.required_filter), note)
-    return list({note.id: note for note in missing.values()}.values())
+        required = read_filter(note.required_filter or "", dialect)
+        for origin, table in (pair for anchor in note.anchor_ids for pair in sources.get(anchor, ())):
+            if not required or _unknown(required, origin):
+                continue
+            concerned = _concerned(note, required, lineage.connection, origin)
+            ways = [(part, routes(lineage, part, origin, concerned, table)) for part in required.parts]
+            (open_ if any(found for _, found in ways) else met).add(note.id)
+            failed = {
+                part: route
+                for part, found in ways
+                for route in found
+                if route.reaches(table, statement) and any(route.open_readings(readings(), table, part, origin))
+            }
+            if failed:
+                warning = _warning(note, lineage.connection, origin, table, failed)
+                lacking.setdefault((id(origin), id(table), note.required_filter), Unfiltered(note, warning))
+    return FilterReport(list({each.warning: each for each in lacking.values()}.values()), frozenset(met - open_))
 
 
-@lru_cache(maxsize=1024)
-def _read_filter(predicate: str, dialect: str) -> _Filter | None:
-    node = parse(predicate, dialect)
-    if not isinstance(node, exp.Condition) or isinstance(node, exp.Query):
-        return None
-    columns = [by_name(column) for column in node.find_all(exp.Column) if not column.find_ancestor(exp.Select)]
-    return _Filter(read_condition(node, by_name), tuple(dict.fromkeys(columns))) if columns else None
-
-
-def _unknown(required: _Filter, table: Table) -> list[str]:
+def _unknown(required: Filter, table: Table) -> list[str]:
     if any(column.sampled for column in table.columns):  # its rows may have fields that no sample showed
         return []
     known = {column.name.casefold() for column in table.columns}
     return [name for name in required.columns if name not in known]
 
 
-def _applies(note: Note, required: _Filter, connection: str, table: Table, statement: Statement) -> bool:
-    """A note on a column concerns the queries that read it. One on the filter's own column concerns them all."""
-    if _unknown(required, table):
-        return False
-    if statement.star or table_subject(connection, table).id in note.subject_ids:
-        return True
-    names = [name for holder, name in statement.columns if holder is table]
-    names += [column.name for column in table.columns if column.name.casefold() in required.columns]
-    return any(column_subject(connection, table, name).id in note.subject_ids for name in names)
+def _concerned(note: Note, required: Filter, connection: str, table: Table) -> frozenset[str] | None:
+    """The columns whose readers need the filter. None if all readers do, as with a note on the filter's own column."""
+    names = [c.name for c in table.columns if column_subject(connection, table, c.name).id in note.subject_ids]
+    everyone = table_subject(connection, table).id in note.subject_ids
+    return None if everyone or any(name.casefold() in required.columns for name in names) else frozenset(names)
 
 
-def _satisfied(required: _Filter, table: Table, readings: Readings) -> bool:
-    flags = [
-        column.name.casefold()
-        for column in table.columns
-        if column.type.lower().startswith("bool") or _FLAG_NAME.match(column.name.casefold())
-    ]
-    try:
-        return all(implies(given, required.condition, flags) for given in readings.of(table, required.columns))
-    except RecursionError:
-        return False
+def _warning(note: Note, connection: str, origin: Table, table: Table, failed: Mapping[Filter, Route]) -> str:
+    if origin is table:
+        subjects = ", ".join(note.subjects)
+        return f"Queries on {subjects} should have `{note.required_filter}`, and this one does not (note {note.id})."
+    source, view = (table_subject(connection, each).full_name for each in (origin, table))
+    renamed = {part: part.renamed(route.names()) for part, route in failed.items()}
+    if lost := " AND ".join(part.text for part, text in renamed.items() if text is None):
+        return (
+            f"{view} includes rows of {source} that `{lost}` should leave out. It neither applies that filter nor has "
+            f"its column, so those rows are in this result (note {note.id})."
+        )
+    return (
+        f"Queries on {view} should have `{' AND '.join(filter(None, renamed.values()))}`, and this one does not. "
+        f"Its rows come from {source}, which needs `{note.required_filter}` (note {note.id})."
+    )
 
 
 def _invalid(problem: str) -> KnowledgeError:

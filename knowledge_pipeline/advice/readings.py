@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.tokenizer_core import Token, TokenType
 
-from knowledge_pipeline.advice.conditions import All, Condition, Naming, any_of, read_condition
+from knowledge_pipeline.advice.conditions import NEVER, All, Condition, Naming, any_of, read_condition
+from knowledge_pipeline.catalog.lineage.blocks import UNFOLLOWABLE, written_name
+from knowledge_pipeline.catalog.lineage.deriving import find_parent
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.sqltext.tokens import SQLPP, tokenize
+from knowledge_pipeline.sqltext.tokens import tokenize
+from knowledge_pipeline.sqltext.trees import copied, grammar, parse, query_of
 
 MAX_STEPS = 200  # through CTEs and subqueries, whose paths can multiply
 _CLAUSE_ENDS = {"GROUP BY", "ORDER BY", "HAVING", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT", "SELECT", ";"}
@@ -18,16 +20,7 @@ _OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
 _CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 
 Visible = Mapping[str, str]  # a column's name in some scope, to its name in the table; both case-folded
-
-
-def parse(sql: str, dialect: str) -> exp.Expr | None:
-    """SQL++ quotes names and strings as MySQL does, which is near enough for its plainer statements."""
-    try:
-        statements = sqlglot.parse(sql, read="mysql" if dialect == SQLPP else dialect)
-    except (SqlglotError, RecursionError):
-        return None
-    found = [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
-    return found[0] if len(found) == 1 else None
+RECODED = "\0"  # in place of the table's name: the column is computed from those that are judged, and from no others
 
 
 def by_name(column: exp.Column) -> str:
@@ -35,32 +28,34 @@ def by_name(column: exp.Column) -> str:
 
 
 class Readings:
-    def __init__(self, sql: str, dialect: str, inventory: Inventory) -> None:
-        self._sql, self._dialect, self._inventory = sql, dialect, inventory
-        tree = parse(sql, dialect)
+    def __init__(self, sql: str, dialect: str, inventory: Inventory, model: Table | None = None) -> None:
+        """If the SQL defines a `model`, only the readings whose rows can get into it count."""
+        self._sql, self._dialect, self._inventory, self._model = sql, dialect, inventory, model
+        tree = query_of(parse(sql, dialect))
         try:
-            self._scopes = traverse_scope(tree) if isinstance(tree, exp.Query) else []
+            self._scopes = traverse_scope(normalize_identifiers(tree, dialect=grammar(dialect))) if tree else []
             self._sources = [
                 (scope, alias, source)
                 for scope in self._scopes
                 for alias, (_, source) in scope.selected_sources.items()
             ]
-        except (SqlglotError, RecursionError):
+        except UNFOLLOWABLE:
             self._scopes, self._sources = [], []
         self._steps = 0
 
-    def of(self, table: Table, columns: Sequence[str]) -> list[Condition]:
+    def of(self, table: Table, columns: Sequence[str] | Visible) -> list[Condition]:
         """What the statement asks of `columns` before a row of the table can affect its result."""
-        visible = {column: column for column in columns}
+        visible = columns if isinstance(columns, Mapping) else {column: column for column in columns}
         found = []
         for scope, alias, source in self._sources:
             if isinstance(source, exp.Table) and self._find(source) is table:
                 self._steps = 0
                 found.append(self._within(scope, alias, visible))
-        return found or self._from_tokens()
+        return found or self._from_tokens(lambda column: visible.get(by_name(column)))
 
     def _find(self, source: exp.Table) -> Table | None:
-        return self._inventory.find(source.name, ".".join(filter(None, (source.catalog, source.db))))
+        schema, name = written = written_name(source)
+        return find_parent(self._inventory, self._model, written) if self._model else self._inventory.find(name, schema)
 
     def _within(self, scope: Scope, alias: str, visible: Visible) -> Condition:
         def naming(column: exp.Column) -> str | None:
@@ -70,7 +65,7 @@ class Readings:
         select = scope.expression
         if not isinstance(select, exp.Select):
             return All()
-        own = [read_condition(clause, naming) for clause in _restrictions(select, alias)]
+        own = [_condition(clause, naming) for clause in _restrictions(select, alias)]
         return All((*own, self._above(scope, *_passed_on(select, alias, visible, naming))))
 
     def _above(self, scope: Scope, named: Visible, placed: Mapping[int, str]) -> Condition:
@@ -88,16 +83,17 @@ class Readings:
             named = {name.casefold(): placed[at] for at, name in enumerate(scope.outer_columns) if at in placed}
         readers = [(reader, alias) for reader, alias, source in self._sources if source is scope]
         if not readers:
-            return All()
+            consulted = isinstance(scope.expression.find_ancestor(exp.Where, exp.Select), exp.Where)
+            return NEVER if self._model and (scope.is_cte or consulted) else All()
         return any_of([self._within(reader, alias, named) for reader, alias in readers])
 
-    def _from_tokens(self) -> list[Condition]:
+    def _from_tokens(self, naming: Naming) -> list[Condition]:
         """With no tree, any WHERE clause may be the table's, so this can miss a lack but does not invent one."""
         tokens = tokenize(self._sql, self._dialect) or ()
         starts = [at + 1 for at, token in enumerate(tokens) if token.token_type is TokenType.WHERE]
         texts = [text for start in starts[:MAX_STEPS] for text in self._conjuncts(tokens[start:])]
         parsed = filter(None, (parse(text, self._dialect) for text in texts))
-        return [All(tuple(read_condition(node, by_name) for node in parsed))]
+        return [All(tuple(_condition(node, naming) for node in parsed))]
 
     def _conjuncts(self, tokens: Sequence[Token]) -> list[str]:
         parts: list[list[Token]] = [[]]
@@ -118,6 +114,12 @@ class Readings:
         return [self._sql[start:end] for start, end in ([(spans[0][0], spans[-1][1])] if has_or else spans)]
 
 
+def _condition(clause: exp.Expr, naming: Naming) -> Condition:
+    """A test of a recoded column, such as a status by name, may well be the filter, and cannot be judged."""
+    recoded = any(naming(column) == RECODED for column in clause.find_all(exp.Column))
+    return NEVER if recoded else read_condition(clause, naming)
+
+
 def _restrictions(select: exp.Select, alias: str) -> Iterator[exp.Expr]:
     """An outer join's ON drops no row of the side that it preserves."""
     for name in ("prewhere", "where", "having", "qualify"):
@@ -136,16 +138,23 @@ def _passed_on(select: exp.Select, alias: str, visible: Visible, naming: Naming)
     placed: dict[int, str] = {}
     starred = False  # after a star, positions are unknown
     for at, item in enumerate(select.selects):
-        value = item.unalias().unnest()
+        value = copied(item)
         if value.is_star:
             starred = True
             if value.text("table").casefold() in ("", alias.casefold()):
                 named |= visible
-        elif isinstance(value, exp.Column) and (column := naming(value)):
+        elif column := _stands_for(value, naming):
             named[item.alias_or_name.casefold()] = column
             if not starred:
                 placed[at] = column
     return named, placed
+
+
+def _stands_for(value: exp.Expr, naming: Naming) -> str | None:
+    if isinstance(value, exp.Column):
+        return naming(value)
+    names = [naming(column) for column in value.find_all(exp.Column)]
+    return RECODED if names and all(names) and not value.find(exp.AggFunc, exp.Window) else None
 
 
 def _renamed(union: exp.Expr, placed: Mapping[int, str]) -> Visible:

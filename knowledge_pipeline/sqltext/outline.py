@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.sqltext.masking import Kind, Lexeme
 
 MAX_SCOPE_DEPTH = 16
+MAX_BRACKET_DEPTH = 64  # through which a CTE is looked for
 _NAMES = (Kind.WORD, Kind.QUOTED, Kind.KEYWORD)
 _SET_OPERATORS = {"union", "intersect", "except"}
 _CLAUSES = {"where", "on", "using", "group by", "order by", "having", "qualify", "window", "limit", "let", "with"}
@@ -89,6 +91,9 @@ class _Level:
     has_select: bool = False
     wants_table: bool = False
     source: Table | None = None
+    ctes: list[str] = field(default_factory=list)  # that its WITH has named so far
+    recursive: bool = False
+    defines: str = ""  # the CTE whose body it is
 
 
 def distinct(tables: Sequence[Table]) -> list[Table]:
@@ -101,10 +106,9 @@ def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
     edge = Term(Kind.SYMBOL, ";", (";",), False, root, ";")
     neighbours = list(zip([edge, *terms], terms, [*terms[1:], edge], strict=False))
     levels = [_Level(root, None, is_query=True)]
-    ctes: set[str] = set()
     for before, term, after in neighbours:
         if not _follow_grammar(levels, before, term):
-            _give_role(levels[-1], before, term, after, ctes, inventory)
+            _give_role(levels, before, term, after, inventory)
         term.scope, term.clause, term.depth = levels[-1].scope, levels[-1].clause, len(levels) - 1
     aliases = {term.word for term in terms if term.role is Role.ALIAS}
     everything = Scope(tables=[term.table for term in terms if term.table])
@@ -142,6 +146,8 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
     if word in ("(", "[", "{"):
         levels.append(_Level(level.scope, level.scope, level.clause, wants_table=level.wants_table))
         levels[-1].is_query, level.wants_table, level.source = level.wants_table, False, None
+        if level.clause == "with" and level.ctes and before.word in ("as", "materialized"):
+            levels[-1].defines = level.ctes[-1]
     elif word in (")", "]", "}") and len(levels) > 1:
         levels.pop()
     elif word == "select":
@@ -170,7 +176,8 @@ def _leads_to_table(level: _Level, before: Term, word: str) -> bool:
     return word in ("from", "join", "describe") and before.syntax != "distinct"
 
 
-def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[str], inventory: Inventory) -> None:
+def _give_role(levels: list[_Level], before: Term, term: Term, after: Term, inventory: Inventory) -> None:
+    level = levels[-1]
     if term.kind in (Kind.STRING, Kind.NUMBER):
         term.role, level.wants_table = Role.VALUE, False
     elif term.word == "*":
@@ -179,9 +186,11 @@ def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[s
     elif term.kind is Kind.SYMBOL or term.syntax in GRAMMAR:
         return
     elif level.is_query and level.clause == "with" and before.syntax in ("with", "recursive", ","):
-        if term.word != "recursive":
+        if term.word == "recursive":
+            level.recursive = True
+        else:
             term.role = Role.ALIAS
-            ctes.add(term.word)
+            level.ctes.append(term.word)
     elif level.wants_table and term.syntax in _BEFORE_TABLE:
         level.wants_table, level.source = term.syntax not in ("values", "unnest"), None
     elif before.syntax == "::" or (before.syntax == "as" and not level.is_query):
@@ -195,7 +204,7 @@ def _give_role(level: _Level, before: Term, term: Term, after: Term, ctes: set[s
     elif after.syntax == "(" and (term.kind is not Kind.KEYWORD or not after.spaced):
         term.role, level.wants_table = Role.FUNCTION, False
     elif level.wants_table:
-        _take_source(level, term, ctes, inventory)
+        _take_source(levels, term, inventory)
     elif term.kind is not Kind.KEYWORD:
         term.role = Role.VALUE if term.parts == ("?",) else Role.COLUMN
 
@@ -213,9 +222,14 @@ def _is_alias(level: _Level, before: Term, term: Term, after: Term) -> bool:
     return term.kind is not Kind.KEYWORD and ends_operand(before) and ends_item
 
 
-def _take_source(level: _Level, term: Term, ctes: set[str], inventory: Inventory) -> None:
-    is_cte = len(term.parts) == 1 and term.word in ctes
-    table = None if is_cte else inventory.find(term.parts[-1], ".".join(term.parts[:-1]))
+def _take_source(levels: list[_Level], term: Term, inventory: Inventory) -> None:
+    level, table = levels[-1], inventory.find(term.parts[-1], ".".join(term.parts[:-1]))
+    # In its own body, a CTE's name means the table of that name. If there is none, it recurs without saying so.
+    is_cte = len(term.parts) == 1 and any(
+        term.word in outer.ctes and (outer.recursive or not table or inner.defines != term.word)
+        for outer, inner in pairwise([*levels[-MAX_BRACKET_DEPTH:], _Level(level.scope, None)])
+    )
+    table = None if is_cte else table
     is_nested = not table and len(term.parts) > 1 and _source(level.scope, term.parts[0].casefold())[0]
     term.role = Role.ALIAS if is_cte else Role.COLUMN if is_nested else Role.TABLE
     term.table = level.source = level.scope.sources[term.word] = table

@@ -25,6 +25,12 @@ def parse(sql: str, dialect: str) -> exp.Expr | None:
     return found[0] if len(found) == 1 else None
 
 
+def query_of(statement: exp.Expr | None) -> exp.Query | None:
+    """The statement if it is a query, or the query of a CREATE VIEW."""
+    query = statement.expression if isinstance(statement, exp.Create) else statement
+    return query if isinstance(query, exp.Query) else None
+
+
 def is_constant(node: exp.Expr) -> bool:
     return not node.find(exp.Column, exp.Query, exp.Star, exp.Window)
 

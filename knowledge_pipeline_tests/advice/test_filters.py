@@ -45,6 +45,7 @@ def lacks(runtime, sql, dialect="postgres", user=ANALYST):
         "SELECT name FROM customers c WHERE EXISTS (SELECT 1 FROM orders o WHERE o.is_test = false)",
         "WITH orders AS (SELECT * FROM customers) SELECT * FROM orders",
         "WITH orders AS (SELECT * FROM orders WHERE NOT is_test) SELECT * FROM orders",
+        "WITH Every AS (SELECT CAST(is_test AS boolean) AS fake FROM orders) SELECT 1 FROM EVERY WHERE NOT fake",
         "SELECT name FROM customers",
         "EXPLAIN SELECT * FROM orders",
     ],
@@ -72,6 +73,7 @@ def test_a_query_that_has_the_filter_in_any_form_or_does_not_need_it_is_left_alo
         "SELECT 1 FROM orders JOIN (SELECT false AS is_test) f ON f.is_test = false",
         "WITH RECURSIVE r AS (SELECT order_id FROM orders UNION SELECT order_id FROM r) SELECT * FROM r",
         "TABLE orders",
+        "WITH orders AS (SELECT * FROM orders) SELECT sum(amount) FROM orders",
     ],
 )
 def test_a_query_through_which_an_excluded_row_can_pass_lacks_the_filter(filtered, sql):

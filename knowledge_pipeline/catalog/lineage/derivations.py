@@ -81,3 +81,10 @@ class Derivation:
     @property
     def unparsable(self) -> bool:
         return not self.source and bool(self.recipe.view_sql or self.recipe.dbt_sql)
+
+
+def known_columns(table: Table, derivation: Derivation | None) -> list[str]:
+    """Where the catalog knows only some of a model's columns, its SQL tells the others."""
+    return list(
+        dict.fromkeys([*(column.name for column in table.columns), *(derivation.columns if derivation else ())])
+    )

@@ -8,11 +8,11 @@ from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from knowledge_pipeline.catalog.lineage.blocks import UNFOLLOWABLE, Blocks, written_name
-from knowledge_pipeline.catalog.lineage.derivations import Derivation, Flow, Grain, Recipe, TableName
+from knowledge_pipeline.catalog.lineage.derivations import Derivation, Flow, Grain, Recipe, TableName, known_columns
 from knowledge_pipeline.catalog.lineage.grains import Grains, declared_grain
 from knowledge_pipeline.catalog.lineage.tracing import Tracer
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.sqltext.trees import grammar, parse
+from knowledge_pipeline.sqltext.trees import grammar, parse, query_of
 
 METHOD = 1  # raise it when the same SQL would give another derivation, so that stored ones are made again
 MAX_SQL = 1_000_000
@@ -136,18 +136,11 @@ class _Deriver:
         )
 
     def _columns(self, table: Table) -> list[str]:
-        """Where the catalog knows only some of a model's columns, its SQL tells the others."""
-        done = self._done.get(TableName.of(table))
-        return list(dict.fromkeys([*(column.name for column in table.columns), *(done.columns if done else ())]))
+        return known_columns(table, self._done.get(TableName.of(table)))
 
     def _grain(self, table: Table) -> Grain:
         done = self._done.get(TableName.of(table))
         return done.grain if done else declared_grain(table)
-
-
-def query_of(statement: exp.Expr) -> exp.Query | None:
-    query = statement.expression if isinstance(statement, exp.Create) else statement
-    return query if isinstance(query, exp.Query) else None
 
 
 def _is_cte(node: exp.Table) -> bool:

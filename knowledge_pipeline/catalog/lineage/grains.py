@@ -16,6 +16,7 @@ from knowledge_pipeline.sqltext.inventory import Table
 from knowledge_pipeline.sqltext.trees import conjuncts, is_constant
 
 MAX_KEYS = 8
+MAX_SOURCES = 24  # in one FROM, since the work grows with their cube
 _TIMES = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime)
 
 
@@ -60,7 +61,7 @@ class Joined:
         """The join that gives a value made of these columns more than once within a group."""
         sources = [source for source in self._grains if any(slot.source is source for slot in slots)]
         own = [slot for source in sources for slot in _all_of(source)]
-        if not sources or any(slot.source not in self._grains for slot in slots):
+        if not sources or len(self._grains) > MAX_SOURCES or any(slot.source not in self._grains for slot in slots):
             return None
         _, settled = self.fixed_by([*own, *groups])
         fixed, rows = self.fixed_by(own)
@@ -70,6 +71,12 @@ class Joined:
                 if any(self._is_many(many, key, fixed) for one in rows for key in self._keys[one]):
                     return Repeat(_label(sources[0]), _label(many))
         return self._repeat_within(sources[0], slots, groups) if len(sources) == 1 else None
+
+    def is_one_row(self, slots: Collection[Slot], groups: Collection[Slot]) -> bool:
+        """Whether, within a group, these columns all come from the same row of their tables."""
+        fixed, _ = self.fixed_by(groups)
+        within = [slot for slot in groups if slot.name in self._grains.get(slot.source, Grain()).repeated]
+        return bool(within) or fixed.issuperset(slots)
 
     def grain(self) -> Grain:
         """That of the block's result."""
@@ -140,7 +147,7 @@ class Joined:
     def _row_keys(self, copies: dict[str, Slot]) -> list[Columns]:
         names = {same: name for name, slot in copies.items() for same in self._same(slot)}
         names |= {slot: name for name, slot in copies.items()}
-        candidates = [key - self._pinned for keys in self._keys.values() for key in keys]
+        candidates = [key - self._pinned for keys in self._keys.values() for key in keys][:MAX_SOURCES]
         return sorted(
             {
                 tuple(sorted(names[slot] for slot in key))

@@ -8,7 +8,7 @@ from functools import cached_property
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.lineage.derivations import Derivation, Flow, Grain, TableName
+from knowledge_pipeline.catalog.lineage.derivations import Derivation, Flow, Grain, TableName, known_columns
 from knowledge_pipeline.catalog.lineage.grains import declared_grain
 from knowledge_pipeline.catalog.lineage.tracing import then
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind, column_subject, table_subject
@@ -56,6 +56,9 @@ class Lineage:
         """Whether it is known to be made from other tables."""
         derivation = self.derivation(TableName.of(table))
         return bool(derivation and derivation.parents)
+
+    def columns(self, table: Table) -> list[str]:
+        return known_columns(table, self.derivation(TableName.of(table)))
 
     def grain(self, table: Table) -> Grain:
         derivation = self.derivation(TableName.of(table))
