@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from knowledge_pipeline.actions.views import optional
 from knowledge_pipeline.actions.visits import Pushed, Visit, push
 from knowledge_pipeline.advice.errors import advise
-from knowledge_pipeline.advice.filters import missing_filters
+from knowledge_pipeline.advice.fan_out import fan_out_warnings
+from knowledge_pipeline.advice.filters import check_filters
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.learning.log import episodes
-from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall.ambient import Reading
 from knowledge_pipeline.sqltext.analysis import Statement, analyze, hashed
 from knowledge_pipeline.sqltext.inventory import Inventory
@@ -64,11 +64,15 @@ def consult(visit: Visit, attempt: Attempt) -> Counsel:
 def _on_statement(
     db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement
 ) -> Counsel:
-    about = (attempt.connection, attempt.dialect, inventory, attempt.sql)
-    share = visit.runtime.settings.memory.share_unreviewed
-    unfiltered = missing_filters(db, visit.caller, share, *about, statement)
+    about = (
+        visit.runtime.directory.lineage(db, attempt.connection, inventory),
+        attempt.dialect,
+        attempt.sql,
+        statement,
+    )
+    filters = check_filters(db, visit.caller, visit.runtime.settings.memory.share_unreviewed, *about)
     pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question))
-    pushed.warnings.extend(map(_filter_warning, unfiltered))
+    pushed.warnings.extend([*(each.warning for each in filters.lacking), *fan_out_warnings(*about)])
     return Counsel(**dict(pushed), connection=attempt.connection)
 
 
@@ -117,8 +121,3 @@ def _log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -
         episodes.record(db, outcome)
     except Exception as error:  # the notes are still worth handing over
         logger.error("A query could not be logged: %s", trace_of(error))
-
-
-def _filter_warning(note: Note) -> str:
-    subjects = ", ".join(note.subjects)
-    return f"Queries on {subjects} should have `{note.required_filter}`, and this one does not (note {note.id})."

@@ -32,10 +32,11 @@ class Reading:
     source: Source
     annotations: Mapping[str, Sequence[Annotation]] = field(default_factory=dict)
     failures: Mapping[str, KnowledgeError] = field(default_factory=dict)
+    sql: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of dbt's models: lineage must follow a change
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        return {connection: _version(found) for connection, found in self.annotations.items()}
+        return {name: _version(found, self.sql.get(name, ())) for name, found in self.annotations.items()}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def stored_inventories(settings: Settings, store: Store, directory: Directory) -
 
 def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: datetime) -> Reading:
     annotations: dict[str, list[Annotation]] = {}
-    failures = {}
+    failures, sql = {}, {}
     for name, connection in settings.connections.items():
         if connection.dbt is None:
             annotations[name] = []
@@ -89,9 +90,10 @@ def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: date
         found = dbt.annotate(project, name, inventories[name], now)
         if found or not (unmatched := _unmatched(project, inventories[name])):
             annotations[name] = found
+            sql[name] = [node.compiled_code for node in dbt.relations(project).values() if node.compiled_code]
         else:
             failures[name] = unmatched
-    return Reading(Source.DBT, annotations, failures)
+    return Reading(Source.DBT, annotations, failures, sql)
 
 
 def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inventory]) -> Reading:
@@ -128,7 +130,7 @@ def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) ->
     changed = list(reading.annotations) if rebuild else changed_connections(db, reading)
     for name in changed:
         replace_annotations(db, reading.source, name, reading.annotations[name])
-        version = {"connection": name, "part": reading.source.value, "version": _version(reading.annotations[name])}
+        version = {"connection": name, "part": reading.source.value, "version": reading.versions[name]}
         db.execute(QUERIES["record_version"], version)
 
 
@@ -149,6 +151,6 @@ def _unmatched(project: Project, inventory: Inventory) -> KnowledgeError | None:
     )
 
 
-def _version(annotations: Sequence[Annotation]) -> str:
+def _version(annotations: Sequence[Annotation], sql: Sequence[str] = ()) -> str:
     lines = sorted(json.dumps({**vars(found), "subject": found.subject.id}) for found in annotations)
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:24]
+    return hashlib.sha256("\n".join([*lines, *sql]).encode()).hexdigest()[:24]
