@@ -16,11 +16,11 @@ run_monitoring:
 
 concurrency:
   runs:
-    max_concurrent_runs: 2
+    max_concurrent_runs: 3  # so that a fix waits neither for the catalog nor for vectors
 
 # The UI has no login, so it shows what assets log on purpose, and not whatever a library prints.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: knowledge_pipeline.operations.internals
   class: NoOpComputeLogManager
 
 retention:

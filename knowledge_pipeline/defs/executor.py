@@ -1,11 +1,10 @@
 """Where a run's steps execute: in the run's own process, or on Celery workers."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.retries import RetryMode
-from dagster._core.executor.in_process import InProcessExecutor
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import DagsterSettings, load_settings
@@ -19,7 +18,7 @@ def executor(context: dg.InitExecutorContext) -> dg.Executor:
     home = context.executor_config.get("home")
     settings = load_settings(Path(str(home)) if home else None).dagster
     if settings.broker_url is None:
-        return InProcessExecutor(RetryMode.ENABLED)
+        return _made(dg.in_process_executor, {})
     celery: dg.Executor = celery_executor(settings)
     return celery
 
@@ -29,7 +28,7 @@ def celery_executor(settings: DagsterSettings) -> Any:
     if settings.broker_url is None:
         raise KnowledgeError(ErrorKind.INVALID, "No Celery broker is configured. Set `broker_url` under [dagster].")
     try:
-        from dagster_celery.executor import CeleryExecutor
+        import dagster_celery
     except ImportError:
         message = "`dagster.broker_url` is set, but Celery is not installed. Install the `celery` extra."
         raise KnowledgeError(ErrorKind.UNAVAILABLE, message) from None
@@ -46,4 +45,11 @@ def celery_executor(settings: DagsterSettings) -> Any:
         },
     }
     results = url if url.startswith("redis") else "rpc://"
-    return CeleryExecutor(RetryMode.ENABLED, url, results, config_source=options)  # type: ignore[no-untyped-call]
+    return _made(dagster_celery.celery_executor, {"broker": url, "backend": results, "config_source": options})
+
+
+def _made(definition: dg.ExecutorDefinition, config: dict[str, object]) -> dg.Executor:
+    """One of Dagster's own executors, which read nothing of their context but its config."""
+    context: Any = SimpleNamespace(executor_config={"retries": {"enabled": {}}, **config})
+    assert definition.executor_creation_fn
+    return definition.executor_creation_fn(context)

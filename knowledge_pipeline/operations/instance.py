@@ -2,21 +2,25 @@
 
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import dagster as dg
 import yaml
-from dagster._core.errors import DagsterUserCodeUnreachableError
-from dagster._core.launcher import CheckRunHealthResult, LaunchRunContext, WorkerStatus
-from dagster._core.storage.dagster_run import FINISHED_STATUSES
-from dagster._grpc.types import GetCurrentRunsResult
-from dagster._serdes import ConfigurableClassData
 from dagster_postgres import DagsterPostgresStorage
+from sqlalchemy import Engine, create_engine, exc
 
 from knowledge_pipeline.defs.executor import HOME_OPTION
+from knowledge_pipeline.operations.internals import (
+    CheckRunHealthResult,
+    ConfigurableClassData,
+    LaunchRunContext,
+    WorkerStatus,
+    is_served,
+    use_engine,
+)
 from knowledge_pipeline.operations.refresh import passes
 from knowledge_pipeline.operations.services.processes import dagster_folder
 from knowledge_pipeline.settings import Settings, load_settings
@@ -26,11 +30,17 @@ from knowledge_pipeline.store.queries import SQL_FOLDER
 PASS_TAG = "knowledge/pass"
 RUNS_KEPT_FOR = timedelta(days=30)
 RUNS_FORGOTTEN_AT_ONCE = 10
+_FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 TEMPLATE = SQL_FOLDER.with_name("dagster.yaml")  # the checkout's, which a wheel carries too
 
 
 class HomeStorage(DagsterPostgresStorage):
-    """Finds its database through the home's settings, so no file or command line holds a password."""
+    """Finds its database through the home's settings, so no file or command line holds a password.
+
+    A process keeps its last one, since Dagster opens the storage anew for each tick of a sensor.
+    """
+
+    _last: ClassVar[tuple[object, Engine, "HomeStorage"] | None] = None
 
     @classmethod
     def config_type(cls) -> dict[str, dg.Field]:
@@ -40,10 +50,23 @@ class HomeStorage(DagsterPostgresStorage):
     def from_config_value(
         cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
     ) -> "HomeStorage":
-        with _store(config_value.get("home")) as store:
+        settings = _settings(config_value.get("home"))
+        place = settings.home, settings.store
+        if cls._last:
+            last_place, engine, storage = cls._last
+            with suppress(exc.DBAPIError):  # the store has stopped, or was made anew
+                if last_place == place:
+                    engine.connect().close()
+                    return storage
+            engine.dispose()
+        with closing(Store(settings)) as store:
             url = store.companion("dagster").set(drivername="postgresql+psycopg2")  # psycopg 3 fails on NOTIFY
             with store.exclusive("dagster tables"):
-                return cls(url.render_as_string(hide_password=False), inst_data=inst_data)
+                storage = cls(url.render_as_string(hide_password=False), inst_data=inst_data)
+        engine = create_engine(url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=4, max_overflow=-1)
+        use_engine(storage, engine)
+        cls._last = place, engine, storage
+        return storage
 
 
 class WatchedRunLauncher(dg.DefaultRunLauncher):
@@ -76,15 +99,9 @@ class WatchedRunLauncher(dg.DefaultRunLauncher):
 
     def _is_alive(self, run: dg.DagsterRun) -> bool:
         if PASS_TAG in run.tags:
-            with _store(self._home) as store:
+            with closing(Store(_settings(self._home))) as store:
                 return passes.is_running(store)
-        code_server = self._get_grpc_client_for_termination(run.run_id)  # type: ignore[no-untyped-call]
-        if code_server is None:
-            return True  # started by a program of the user's, of which we know nothing
-        try:
-            return run.run_id in dg.deserialize_value(code_server.get_current_runs(), GetCurrentRunsResult).current_runs
-        except DagsterUserCodeUnreachableError:
-            return False
+        return is_served(self, run) is not False  # of a run that a program of the user's started, we know nothing
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
@@ -101,10 +118,10 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
 
 def forget_old_runs(instance: dg.DagsterInstance, now: datetime) -> None:
     """Dagster keeps every run for ever. Each new run makes room by deleting a few old ones."""
-    old = dg.RunsFilter(statuses=FINISHED_STATUSES, created_before=now - RUNS_KEPT_FOR)
+    old = dg.RunsFilter(statuses=_FINISHED, created_before=now - RUNS_KEPT_FOR)
     for run in instance.get_runs(old, limit=RUNS_FORGOTTEN_AT_ONCE, ascending=True):
         instance.delete_run(run.run_id)
 
 
-def _store(home: str | None) -> closing[Store]:
-    return closing(Store(load_settings(Path(home) if home else None)))
+def _settings(home: str | None) -> Settings:
+    return load_settings(Path(home) if home else None)

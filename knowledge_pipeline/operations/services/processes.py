@@ -46,7 +46,8 @@ def spawn(home: Path, name: str, module: str, *arguments: object) -> subprocess.
 def trim_log(log: Path) -> None:
     """Move a long log's lines to NAME.log.1. It is emptied in place, since its writer keeps it open."""
     if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
-        log.with_suffix(".log.1").write_bytes(log.read_bytes())
+        with suppress(OSError):  # on a full disk, the room matters more than the old lines
+            log.with_suffix(".log.1").write_bytes(log.read_bytes())
         os.truncate(log, 0)
 
 

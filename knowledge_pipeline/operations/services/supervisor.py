@@ -1,6 +1,7 @@
 """The process that `up` leaves behind. It starts the services, and starts again any that dies."""
 
 import json
+import math
 import signal
 import sys
 import tempfile
@@ -13,13 +14,15 @@ from subprocess import Popen
 import httpx
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.operations.services import daemon
 from knowledge_pipeline.operations.services.processes import dagster_folder, last_words, log_file, spawn, trim_log
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store
 
 LOCATION = "knowledge_pipeline"
 START_SECONDS = 300
-WATCH_SECONDS = 2
+PATROL_SECONDS = 2
+LONGEST_PAUSE_SECONDS = 30
 _DAGSTER_STATE = """{
     instance { daemonHealth { allDaemonStatuses { required healthy } } }
     repositoriesOrError { ... on RepositoryConnection { nodes { name } } }
@@ -31,6 +34,7 @@ class Supervisor:
         self._settings = settings
         self._socket = sockets / "code"  # a port would let any local user run code
         self._running: dict[str, Popen[bytes]] = {}
+        self._pauses: dict[str, tuple[float, float]] = {}  # by service: the last one's length, and when it ends
         self._workspace = dagster_folder(settings.home) / "workspace.yaml"
         code = ("--module-name", "knowledge_pipeline.definitions", "--attribute", "defs", "--location-name", LOCATION)
         shared = ("--workspace", self._workspace, "--log-level", "warning")
@@ -38,7 +42,7 @@ class Supervisor:
             "mcp": ("knowledge_pipeline", "mcp", "--http", "--no-housekeeping"),
             "dagster-code": ("dagster", "api", "grpc", "--socket", self._socket, "--log-level", "warning", *code),
             "dagster-webserver": ("dagster_webserver", "-h", "127.0.0.1", "-p", settings.server.dagster_port, *shared),
-            "dagster-daemon": ("dagster._daemon", "run", *shared),
+            "dagster-daemon": (daemon.__name__, "run", *shared),
         }
 
     def start(self) -> None:
@@ -55,15 +59,26 @@ class Supervisor:
     def watch(self) -> None:
         with closing(Store(self._settings)) as store:
             while True:
-                time.sleep(WATCH_SECONDS)
-                for name, process in self._running.items():
-                    trim_log(log_file(self._settings.home, name))
-                    if process.poll() is not None:
-                        print(f"{name} ended with code {process.returncode}; starting it again.", flush=True)
-                        self._spawn(name)
+                time.sleep(PATROL_SECONDS)
+                self.patrol(time.monotonic())
                 if store.embedded:  # Dagster's own connections cannot start it
-                    with suppress(KnowledgeError):
+                    with suppress(KnowledgeError, OSError):
                         store.embedded.start()
+
+    def patrol(self, now: float) -> None:
+        """Start again what has died, and less often what keeps dying. A full disk stops none of this."""
+        for name, process in self._running.items():
+            with suppress(KnowledgeError, OSError):
+                trim_log(log_file(self._settings.home, name))
+            pause, until = self._pauses.get(name, (0, -math.inf))
+            if process.poll() is None or now < until:
+                continue
+            has_lasted = now > until + 2 * LONGEST_PAUSE_SECONDS
+            pause = PATROL_SECONDS if has_lasted else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            self._pauses[name] = pause, now + pause
+            with suppress(KnowledgeError, OSError):
+                self._spawn(name)
+                print(f"{name} ended with code {process.returncode}; starting it again.", flush=True)
 
     def _spawn(self, *names: str) -> None:
         for name in names:
