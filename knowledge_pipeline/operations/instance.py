@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import dagster as dg
 import yaml
@@ -33,14 +33,14 @@ RUNS_FORGOTTEN_AT_ONCE = 10
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 TEMPLATE = SQL_FOLDER.with_name("dagster.yaml")  # the checkout's, which a wheel carries too
 
+_engines: dict[object, Engine] = {}
+
 
 class HomeStorage(DagsterPostgresStorage):
     """Finds its database through the home's settings, so no file or command line holds a password.
 
-    A process keeps its last one, since Dagster opens the storage anew for each tick of a sensor.
+    It keeps its connections, also from one storage to the next: Dagster opens a new one for each tick of a sensor.
     """
-
-    _last: ClassVar[tuple[object, Engine, "HomeStorage"] | None] = None
 
     @classmethod
     def config_type(cls) -> dict[str, dg.Field]:
@@ -52,20 +52,17 @@ class HomeStorage(DagsterPostgresStorage):
     ) -> "HomeStorage":
         settings = _settings(config_value.get("home"))
         place = settings.home, settings.store
-        if cls._last:
-            last_place, engine, storage = cls._last
-            with suppress(exc.DBAPIError):  # the store has stopped, or was made anew
-                if last_place == place:
-                    engine.connect().close()
-                    return storage
-            engine.dispose()
-        with closing(Store(settings)) as store:
-            url = store.companion("dagster").set(drivername="postgresql+psycopg2")  # psycopg 3 fails on NOTIFY
-            with store.exclusive("dagster tables"):
-                storage = cls(url.render_as_string(hide_password=False), inst_data=inst_data)
-        engine = create_engine(url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=4, max_overflow=-1)
+        if not _answers(_engines.get(place)):
+            with closing(Store(settings)) as store:
+                url = store.companion("dagster").set(drivername="postgresql+psycopg2")  # psycopg 3 fails on NOTIFY
+                with store.exclusive("dagster tables"):
+                    cls(url.render_as_string(hide_password=False))  # which creates them
+            if stale := _engines.get(place):
+                stale.dispose()
+            _engines[place] = create_engine(url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, max_overflow=-1)
+        engine = _engines[place]
+        storage = cls(engine.url.render_as_string(hide_password=False), False, inst_data)
         use_engine(storage, engine)
-        cls._last = place, engine, storage
         return storage
 
 
@@ -121,6 +118,15 @@ def forget_old_runs(instance: dg.DagsterInstance, now: datetime) -> None:
     old = dg.RunsFilter(statuses=_FINISHED, created_before=now - RUNS_KEPT_FOR)
     for run in instance.get_runs(old, limit=RUNS_FORGOTTEN_AT_ONCE, ascending=True):
         instance.delete_run(run.run_id)
+
+
+def _answers(engine: Engine | None) -> bool:
+    """False also if the store has stopped since, or was made anew."""
+    with suppress(exc.DBAPIError):
+        if engine:
+            engine.connect().close()
+            return True
+    return False
 
 
 def _settings(home: str | None) -> Settings:
