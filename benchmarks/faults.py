@@ -1,7 +1,8 @@
-"""Kill the MCP server, a pipeline run, the embedder and Postgres at random, under write load, and count the damage.
+"""Kill the MCP server, a pipeline run, the embedder and Postgres, and freeze Postgres, at random under write load.
 
-The home runs under `up`, with its embedded Postgres and a real Ollama. This script restarts only Ollama, which is
-not the product's to start. The seed fixes the order of the kills and the waits between them.
+The home runs under `up`, with its embedded Postgres and a real Ollama. Then the same load goes through PgBouncer.
+This script restarts only Ollama, which is not the product's to start. The seed fixes the order of the faults and the
+waits between them.
 """
 
 import argparse
@@ -25,11 +26,13 @@ from knowledge_pipeline.operations.refresh import passes
 from knowledge_pipeline.operations.services import control
 from knowledge_pipeline.operations.services.processes import background_processes
 from knowledge_pipeline.recall.vectors import count_missing
+from knowledge_pipeline.store.database import Role
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
 from knowledge_pipeline_tests.homes import COMMAND, SHOP, Home, call, failure
 from knowledge_pipeline_tests.ollamas import MODEL, Ollama
 from knowledge_pipeline_tests.programs import eventually, free_port
-from knowledge_pipeline_tests.serving import http_agent, key_of
+from knowledge_pipeline_tests.serving import http_agent, key_of, served
+from knowledge_pipeline_tests.store.faults import frozen, pooler
 
 WRITERS, PAUSE_SECONDS, RECOVERY_SECONDS = 3, 0.3, 300
 COLUMNS = ("created_at", "amount", "status", "is_test")
@@ -67,6 +70,7 @@ class Damage:
     unlogged_queries: int = 0
     queries: int = 0
     recovery_seconds: float = 0
+    frozen_seconds: list = field(default_factory=list)  # of the first query in each freeze, and of the next
     differing: list = field(default_factory=list)
 
 
@@ -77,6 +81,18 @@ class Load:
         self.acknowledged, self.queries, self.failed_calls = [], 0, 0
         self.stopping = False
         self._url, self._key, self._numbers = url, key, itertools.count()
+
+    async def time_queries(self, fault):
+        """Of two queries in a row, on a connection that was open before the fault."""
+        seconds = []
+        async with http_agent(self._url, self._key) as agent:
+            await call(agent, "execute_query", sql="SELECT 1")
+            with fault:
+                for _ in range(2):
+                    started = time.monotonic()
+                    assert (await call(agent, "execute_query", sql="SELECT 1"))["rows"] == [[1]]
+                    seconds.append(time.monotonic() - started)
+        return seconds
 
     async def run(self):
         await asyncio.gather(*(self._keep_working() for _ in range(WRITERS)))
@@ -115,9 +131,10 @@ class Killer:
     def __init__(self, home, ollama, load, chance):
         self._home, self._ollama, self._load, self._chance = home, ollama, load, chance
         self._store = home.runtime().store
+        self.frozen_seconds = []
 
     def run(self, kills):
-        victims = [self.mcp_server, self.pipeline_run, self.embedder, self.postgres]
+        victims = [self.mcp_server, self.pipeline_run, self.embedder, self.postgres, self.freeze]
         order = list(itertools.islice(itertools.cycle(victims), kills))
         self._chance.shuffle(order)
         for kill in order:
@@ -134,6 +151,10 @@ class Killer:
         self._await_a_write()
         postmaster = eventually(EmbeddedPostgres(self._home.path).process)
         _kill(postmaster, *postmaster.children())
+
+    def freeze(self):
+        self._await_a_write()
+        self.frozen_seconds.append(asyncio.run(self._load.time_queries(frozen(EmbeddedPostgres(self._home.path)))))
 
     def embedder(self):
         self._ollama.stop()
@@ -200,9 +221,9 @@ def _has_caught_up(runtime):
     )
 
 
-async def _under_load(load, killer, kills):
+async def _under_load(load, work, *arguments):
     writing = asyncio.create_task(load.run())
-    done = await asyncio.to_thread(killer.run, kills)
+    done = await asyncio.to_thread(work, *arguments)
     load.stopping = True
     await writing
     return done
@@ -221,7 +242,8 @@ def fault_run(folder, kills, seed):
         )
         runtime = home.runtime()
         load = Load(control.up(runtime.settings).pages, key_of(home))
-        damage.kills = asyncio.run(_under_load(load, Killer(home, ollama, load, random.Random(seed)), kills))
+        killer = Killer(home, ollama, load, random.Random(seed))
+        damage.kills, damage.frozen_seconds = asyncio.run(_under_load(load, killer.run, kills)), killer.frozen_seconds
         started = time.monotonic()
         eventually(lambda: _has_caught_up(runtime), RECOVERY_SECONDS)
         damage.recovery_seconds = time.monotonic() - started
@@ -243,6 +265,21 @@ def fault_run(folder, kills, seed):
     return damage
 
 
+def pooled_run(folder, writes):
+    """The calls that were made through PgBouncer in transaction mode, and how many of them failed."""
+    home = Home(folder / "pooled")
+    home.database("shop", SHOP)
+    key, postgres = key_of(home), EmbeddedPostgres(home.path)
+    with ExitStack() as stack:
+        stack.callback(postgres.stop)
+        pooled = stack.enter_context(pooler(postgres))
+        stack.callback(home.close)
+        home.configure(store={"url": pooled(postgres.url()), "server_url": pooled(postgres.url(Role.SERVER))})
+        load = Load(stack.enter_context(served(home)), key)
+        asyncio.run(_under_load(load, eventually, lambda: len(load.acknowledged) + load.failed_calls >= writes))
+    return len(load.acknowledged) + 2 * load.queries + load.failed_calls, load.failed_calls
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
@@ -250,6 +287,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         damage = fault_run(Path(folder), options.kills, options.seed)
+        pooled_calls, pooled_failures = pooled_run(Path(folder), writes=80)
     print(f"kills: {dict(damage.kills)}; calls that got no answer: {damage.failed_calls:,}")
     print(f"acknowledged writes lost: {damage.lost} of {damage.acknowledged:,} (target 0)")
     print(f"notes or events stored twice: {damage.twice} (target 0)")
@@ -258,7 +296,11 @@ def main():
     print(
         f"derived tables that differ from a clean rebuild: {damage.differing or 'none'} of {len(DERIVED)} (target none)"
     )
-    sys.exit(bool(damage.lost or damage.twice or damage.differing))
+    if damage.frozen_seconds:
+        first, later = map(max, zip(*damage.frozen_seconds, strict=True))
+        print(f"with the store frozen, the first query took at most {first:.1f} s, and the next {later * 1000:.0f} ms")
+    print(f"calls through PgBouncer that failed: {pooled_failures} of {pooled_calls} (target 0)")
+    sys.exit(bool(pooled_failures or damage.lost or damage.twice or damage.differing))
 
 
 if __name__ == "__main__":
