@@ -77,6 +77,8 @@ class QuerySettings(Section):
     timeout_seconds: float = Field(30, gt=0, description="Time limit of an agent's query.")
     check_timeout_seconds: float = Field(10, gt=0, description="Time limit of a note's `check_sql`.")
     max_bytes: int = Field(1_000_000, ge=1000, description="Most bytes of rows in one result.")
+    max_concurrent: int = Field(8, ge=1, description="Most queries that one server runs on a connection at once.")
+    wait_seconds: float = Field(10, ge=0, description="How long a further one waits for its turn.")
 
 
 class ConnectionSettings(Section):

@@ -4,7 +4,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from knowledge_pipeline.actions.views import View, optional
-from knowledge_pipeline.actions.visits import Pushed, Visit, push
+from knowledge_pipeline.actions.visits import Pushed, Visit, push, without_memory
+from knowledge_pipeline.catalog.names import is_named
 from knowledge_pipeline.catalog.subjects import SubjectKind, table_subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.recall.ambient import Reading
@@ -88,8 +89,8 @@ def list_datasets(visit: Visit, connection: str | None = None, filter: str | Non
 
 
 def get_schema(visit: Visit, dataset: str, connection: str | None = None) -> Schema:
-    connection, _ = _locate(visit, dataset, connection)
-    failure = visit.runtime.directory.read_all([connection], PATIENCE_SECONDS).get(connection)
+    connection, table = _locate(visit, dataset, connection)
+    failure = visit.runtime.directory.read_if_changed(connection, table, PATIENCE_SECONDS)
     connection, table = _locate(visit, dataset, connection)
     columns = [
         ColumnView(
@@ -101,9 +102,11 @@ def get_schema(visit: Visit, dataset: str, connection: str | None = None) -> Sch
         )
         for column in table.columns
     ]
-    warnings = [f"{failure.message} This is the schema as last read."] if failure else []
+    pushed = _notes_on(visit, connection, table)
+    if failure:
+        pushed.warnings.append(f"{failure.message} This is the schema as last read.")
     return Schema(
-        **dict(_notes_on(visit, connection, table)) | {"warnings": warnings},
+        **dict(pushed),
         dataset=table_subject(connection, table).full_name,
         columns=columns,
         indexes=table.indexes,
@@ -116,8 +119,11 @@ def get_schema(visit: Visit, dataset: str, connection: str | None = None) -> Sch
 def sample_dataset(visit: Visit, dataset: str, connection: str | None = None, limit: int = 10) -> Sample:
     connection, table = _locate(visit, dataset, connection)
     caps = visit.runtime.settings.query
-    warehouse = visit.runtime.directory.warehouse(connection)
-    rows = warehouse.sample(table, Limits(limit, caps.max_bytes, caps.timeout_seconds), visit.cancel)
+    directory = visit.runtime.directory
+    with directory.slots(connection).one(visit.cancel):
+        rows = directory.warehouse(connection).sample(
+            table, Limits(limit, caps.max_bytes, caps.timeout_seconds), visit.cancel
+        )
     return Sample(
         **dict(_notes_on(visit, connection, table)),
         dataset=table_subject(connection, table).full_name,
@@ -135,14 +141,26 @@ def _matches(full_name: str, table: Table, wanted: str) -> bool:
 
 
 def _locate(visit: Visit, dataset: str, connection: str | None) -> tuple[str, Table]:
-    directory = visit.runtime.directory
-    subject = directory.resolve(dataset, visit.caller.within(connection), [SubjectKind.TABLE])
-    table = directory.inventory(subject.connection).find(subject.name, subject.schema)
+    directory, connections = visit.runtime.directory, visit.caller.within(connection)
+    try:
+        subject = directory.resolve(dataset, connections, [SubjectKind.TABLE])
+        table = directory.inventory(subject.connection).find(subject.name, subject.schema)
+    except KnowledgeError as error:
+        held = directory.survey_without_store(connections, PATIENCE_SECONDS).inventories if error.is_outage else {}
+        found = [
+            (name, one) for name in held for one in held[name].tables if is_named(table_subject(name, one), dataset)
+        ]
+        if len(found) != 1:
+            raise
+        return found[0]
     if table is None:
         raise KnowledgeError(ErrorKind.NOT_FOUND, f"`{subject.full_name}` has just been dropped.")
     return subject.connection, table
 
 
 def _notes_on(visit: Visit, connection: str, table: Table) -> Pushed:
-    with visit.runtime.store.reading() as db:
-        return push(db, visit, Reading(connection, (table,), (), True, (table.name,), (), None))
+    try:
+        with visit.runtime.store.reading() as db:
+            return push(db, visit, Reading(connection, (table,), (), True, (table.name,), (), None))
+    except KnowledgeError as error:
+        return without_memory(error)

@@ -75,7 +75,10 @@ def _choose_connection(visit: Visit, sql: str, connection: str | None) -> str:
         message = "No connection is configured for you. Add one with `knowledge-pipeline init URL`."
         raise KnowledgeError(ErrorKind.NOT_FOUND, message)
     directory = visit.runtime.directory
-    survey = directory.survey(candidates, CATALOG_PATIENCE_SECONDS)
+    try:
+        survey = directory.survey(candidates, CATALOG_PATIENCE_SECONDS)
+    except KnowledgeError:
+        survey = directory.survey_without_store(candidates, CATALOG_PATIENCE_SECONDS)
     holders = [
         name
         for name, inventory in survey.inventories.items()
@@ -108,7 +111,8 @@ def _run(visit: Visit, attempt: Attempt, max_rows: int) -> tuple[Attempt, Rows |
     started = time.perf_counter()
     outcome: Rows | KnowledgeError
     try:
-        outcome = warehouse.query(attempt.sql, Limits(max_rows, caps.max_bytes, caps.timeout_seconds), visit.cancel)
+        with visit.runtime.directory.slots(attempt.connection).one(visit.cancel):
+            outcome = warehouse.query(attempt.sql, Limits(max_rows, caps.max_bytes, caps.timeout_seconds), visit.cancel)
         attempt = replace(attempt, rows=len(outcome.rows))
     except KnowledgeError as error:
         if error.kind in (ErrorKind.TOO_LARGE, ErrorKind.FORBIDDEN):  # no fault of the statement's to learn from

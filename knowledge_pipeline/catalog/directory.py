@@ -18,10 +18,11 @@ from knowledge_pipeline.catalog.sources.dbt_warehouse import DbtWarehouse
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import WATCH_SECONDS, Settings
-from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.engines.base import Warehouse
+from knowledge_pipeline.warehouse.slots import Slots
 
 RESOLVE_PATIENCE_SECONDS = 30
 
@@ -35,6 +36,7 @@ class Survey:
 @dataclass
 class _Entry:
     lookout: Lookout
+    slots: Slots
     warehouse: Warehouse | None = None
     cached: tuple[str, Inventory] | None = None
     lineage_version: str = ""  # as the store last gave it
@@ -45,13 +47,20 @@ class Directory:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings = settings
         self._store = store
-        self._entries = {name: _Entry(Lookout(partial(self.warehouse, name))) for name in settings.connections}
+        self._entries = {
+            name: _Entry(Lookout(partial(self.warehouse, name)), Slots(name, settings.query))
+            for name in settings.connections
+        }
 
     def warehouse(self, connection: str) -> Warehouse:
         entry = self._entries[connection]
         if entry.warehouse is None:
             entry.warehouse = self._open(connection)
         return entry.warehouse
+
+    def slots(self, connection: str) -> Slots:
+        """A statement of a caller's runs in one of these."""
+        return self._entries[connection].slots
 
     def stored(self, db: Connection, connection: str) -> Inventory | None:
         """The inventory as last read by any process; None if it never was."""
@@ -95,6 +104,15 @@ class Directory:
         """
         return _side_by_side(self.read, connections, patience)
 
+    def read_if_changed(self, connection: str, table: Table, patience: float) -> KnowledgeError | None:
+        """Read the warehouse, unless it has this table just as it is. Returns the failure."""
+
+        def read(connection: str) -> None:
+            if not self.warehouse(connection).still_has(table):
+                self.read(connection)
+
+        return _side_by_side(read, [connection], patience).get(connection)
+
     def look_at_all(self, connections: Collection[str], patience: float | None = None) -> dict[str, KnowledgeError]:
         """As `read_all`, but nothing is stored: `seen` has the answers."""
         return _side_by_side(lambda connection: self._entries[connection].lookout.look(), connections, patience)
@@ -135,6 +153,11 @@ class Directory:
         with self._store.reading() as db:
             known = entities.stored_fingerprints(db, connections) if unread else known
             return Survey({name: self._inventory(db, name, digest) for name, digest in known.items()}, failures)
+
+    def survey_without_store(self, connections: Collection[str], patience: float) -> Survey:
+        """What the warehouses say themselves, so that a query can still find its tables while the store is away."""
+        failures = self.look_at_all(connections, patience)
+        return Survey({name: seen.inventory for name, seen in self.seen(connections).items()}, failures)
 
     def resolve(
         self,

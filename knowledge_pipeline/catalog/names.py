@@ -58,11 +58,15 @@ def unknown_subject(
     return KnowledgeError(ErrorKind.NOT_FOUND, f"Nothing is named `{name}`. {hint} `list_datasets` shows every table.")
 
 
+def is_named(subject: Subject, name: str) -> bool:
+    return name.casefold() in map(str.casefold, _spellings(subject))
+
+
 def _by_name(db: Connection, name: str, scope: dict[str, object]) -> list[Subject]:
     key = name.casefold()
     rows = db.execute(QUERIES["entities_named"], {**scope, "key": key, "endings": _suffixes(key)})
     found = [(Subject.from_row(row), row.dropped_at is None) for row in rows]
-    named = [(subject, live) for subject, live in found if key in map(str.casefold, _spellings(subject))]
+    named = [(subject, live) for subject, live in found if is_named(subject, name)]
     matches = [subject for subject, live in named if live] or [subject for subject, _ in named]
     order = list(SubjectKind)
     tie_breaks: tuple[Callable[[Subject], int], ...] = (

@@ -21,7 +21,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 
 NAME = "knowledge-pipeline"
 # Far more than there are cores, so that calls which wait on one slow warehouse hold up no others.
-_WORKERS = ThreadPoolExecutor(256, thread_name_prefix="tool")
+_WORKERS = ThreadPoolExecutor(1024, thread_name_prefix="tool")
 _CONVERSATION_KEYS = ("vscode.conversationId", "openai/session", "threadId")  # VS Code, ChatGPT and Codex
 
 Context = ServerRequestContext[Any]

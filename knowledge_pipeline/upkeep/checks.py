@@ -37,7 +37,8 @@ def run_check(
     limits = Limits(rows=1, bytes=_RESULT_BYTES, seconds=settings.query.check_timeout_seconds)
     try:
         warehouse = directory.warehouse(connection)
-        held = _answer(warehouse.query(sql, limits))
+        with directory.slots(connection).one(None):
+            held = _answer(warehouse.query(sql, limits))
         statement = analyze(sql, warehouse.dialect, directory.inventory(connection))
     except KnowledgeError as error:
         return CheckOutcome(None, problem=error)

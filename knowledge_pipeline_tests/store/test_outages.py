@@ -23,6 +23,7 @@ async def recovered(agent):
 
 
 async def test_a_frozen_store_costs_no_query_refuses_writes_and_is_taken_back(own_store):
+    own_store.database("other", "CREATE TABLE visits (id int)")
     key = key_of(own_store)
     with served(own_store) as url:
         async with http_agent(url, key) as agent:
@@ -31,6 +32,8 @@ async def test_a_frozen_store_costs_no_query_refuses_writes_and_is_taken_back(ow
                 for _ in range(2):
                     reply = await call(agent, "execute_query", sql=SUM)
                     assert (reply["rows"], "gone silent" in reply["warnings"][0]) == ([[2150]], True)
+                assert len((await call(agent, "sample_dataset", dataset="orders"))["rows"]) == 3
+                assert (await call(agent, "get_schema", dataset="visits"))["columns"][0]["name"] == "id"
                 refused = await failure(agent, "memory_write", text="This one is not saved.")
                 assert refused["error"]["kind"] == "unavailable"
             assert await recovered(agent)

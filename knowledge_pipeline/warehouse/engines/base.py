@@ -54,6 +54,10 @@ class Warehouse(ABC):
         """A token that is cheap to get, and changes whenever `discover` may answer otherwise. None: there is none."""
         return None
 
+    def still_has(self, table: Table) -> bool:
+        """Whether `discover` would give this very table. False too where that is no cheaper to tell."""
+        return False
+
     def query(self, sql: str, limits: Limits, cancel: Cancel | None = None) -> Rows:
         return self._run(require_read(sql, self.dialect), limits, cancel)
 

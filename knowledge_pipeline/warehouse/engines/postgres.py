@@ -73,6 +73,11 @@ class Postgres(Warehouse):
         except QueryError:  # a server that only speaks Postgres's protocol
             return None
 
+    def still_has(self, table: Table) -> bool:
+        with suppress(QueryError), self._transaction(DISCOVERY_SECONDS, None) as connection:
+            return table in read_catalog(connection, table.name).tables
+        return False
+
     def sample(self, table: Table, limits: Limits, cancel: Cancel | None = None) -> Rows:
         try:
             return super().sample(table, limits, cancel)

@@ -12,14 +12,17 @@ QUERIES = named_queries("warehouse/postgres")
 _KINDS = {"r": "table", "p": "table", "v": "view", "m": "materialized view", "f": "foreign table"}
 
 
-def read_catalog(connection: psycopg.Connection) -> Inventory:
+def read_catalog(connection: psycopg.Connection, only: str | None = None) -> Inventory:
+    """With `only`, just the tables of that name are whole, and most others are left out."""
+
     def run(name: str, *parameters: object) -> list[tuple[Any, ...]]:
         return connection.execute(QUERIES[name].text, parameters or None).fetchall()
 
     [(search_path, _)] = run("search_path")
-    listed = {oid: rest for oid, *rest in run("tables")}
+    listed = {oid: rest for oid, *rest in run("tables", only, only)}
     columns, indexes = _by_table(run("columns", list(listed))), _by_table(run("indexes", list(listed)))
-    foreign_keys, partitions = _by_table(run("foreign_keys")), _by_table(run("partitions"))
+    foreign_keys = _by_table(run("foreign_keys", list(listed)))
+    partitions = _by_table(run("partitions") if any(kind == "p" for _, _, kind, *_ in listed.values()) else [])
     enums = {
         oid: Datatype(schema, name, f"enum ({labels})")
         for plain, array, schema, name, labels in run("enums")

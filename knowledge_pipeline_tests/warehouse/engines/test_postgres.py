@@ -3,11 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import psycopg
 import pytest
 from sqlalchemy import make_url
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.inventory import Datatype, Index
+from knowledge_pipeline.warehouse.engines import open_warehouse
 from knowledge_pipeline.warehouse.engines.generic import Generic
 from knowledge_pipeline.warehouse.model import QueryError
 from knowledge_pipeline_tests.programs import eventually
@@ -165,3 +167,29 @@ def test_the_generic_engine_discovers_reads_and_stops_a_query(postgres_shop, tmp
         assert caught.value.kind == ErrorKind.TIMEOUT
         eventually(lambda: not postgres_shop.as_owner(f"SELECT 1 {OURS} AND wait_event = 'PgSleep'"))
         assert warehouse.query("SELECT count(*) FROM orders", LIMITS).rows == [[20]]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE lines ADD note text",
+        "ALTER TABLE lines ALTER id TYPE bigint",
+        "ALTER TABLE lines ADD FOREIGN KEY (id) REFERENCES parts",
+        "CREATE INDEX ON lines (id)",
+        "COMMENT ON COLUMN lines.id IS 'Its number.'",
+        "DROP TABLE lines",
+    ],
+)
+def test_a_change_to_one_table_is_seen_without_reading_the_others(postgres_url, tmp_path, change):
+    with (
+        psycopg.connect(postgres_url, autocommit=True) as db,
+        closing(open_warehouse("w", postgres_url, tmp_path)) as wh,
+    ):
+        db.execute("CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE parts (id int PRIMARY KEY)")
+        db.execute("CREATE TABLE lines (id int, order_id int REFERENCES orders)")
+        before = wh.discover()
+        assert all(map(wh.still_has, before.tables))
+
+        db.execute(change)
+
+        assert [wh.still_has(before.find(name)) for name in ("lines", "orders")] == [False, True]

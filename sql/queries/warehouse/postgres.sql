@@ -36,6 +36,7 @@ FROM (
 
 -- name: tables
 -- What the account may read. A partition is left out if its parent can be read.
+-- Given a name, only the tables of that name, and those that their foreign keys refer to.
 SELECT c.oid, n.nspname, c.relname, c.relkind, d.description,
        CASE WHEN c.relkind = 'p' THEN pg_get_partkeydef(c.oid) END
 FROM pg_class c
@@ -44,6 +45,10 @@ LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regc
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
   AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
   AND NOT (c.relispartition AND has_any_column_privilege(pg_partition_root(c.oid), 'SELECT'))
+  AND (%s::name IS NULL OR c.oid = ANY (ARRAY(
+      SELECT unnest(ARRAY[t.oid, k.confrelid])
+      FROM pg_class t LEFT JOIN pg_constraint k ON k.conrelid = t.oid WHERE t.relname = %s::name
+  )))
 ORDER BY n.nspname, c.relname
 
 -- name: columns
@@ -59,7 +64,8 @@ ORDER BY a.attrelid, a.attnum
 
 -- name: foreign_keys
 -- With their columns as numbers.
-SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint WHERE contype = 'f' ORDER BY conname
+SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint
+WHERE contype = 'f' AND conrelid IN (SELECT unnest(%s::oid[])) ORDER BY conname
 
 -- name: indexes
 -- With their key columns or expressions. A partial index makes nothing unique across the table.
