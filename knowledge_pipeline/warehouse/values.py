@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -66,6 +67,16 @@ def load_json(text: str | bytes) -> Any:
         return json.loads(text, parse_float=_fraction, parse_int=lambda digits: to_json(Decimal(digits)))
     except RecursionError:
         raise _too_deep() from None
+
+
+def json_or_text(row: Iterable[Any], is_json: Sequence[bool]) -> list[Any]:
+    """A row whose nested values came as JSON text. One that is not quite JSON stays text."""
+    values = list(row)
+    for at, value in enumerate(values):
+        if is_json[at] and isinstance(value, str):
+            with suppress(ValueError):
+                values[at] = load_json(value)
+    return values
 
 
 def too_wide() -> KnowledgeError:

@@ -16,7 +16,7 @@ from knowledge_pipeline.warehouse.engines.base import Warehouse
 
 GROUP = "knowledge_pipeline.engines"
 # Databases with no engine here, whose SQL goes by another name.
-_DIALECTS = {"awsathena": "athena", "cockroachdb": "postgres", "synapse": "tsql", "mssql": "tsql", "mariadb": "mysql"}
+_DIALECTS = {"awsathena": "athena", "cockroachdb": "postgres", "synapse": "tsql"}
 
 
 def open_warehouse(name: str, url: str, base: Path) -> Warehouse:
