@@ -30,7 +30,7 @@ class Record:
         """The first of these columns that has a value."""
         for name in names:
             value = self.values.get(name)
-            if value is not None and not (isinstance(value, str) and value.strip().lower() in _NULLS):
+            if value is not None and not (isinstance(value, str) and is_null(value)):
                 return name, value
         return None
 
@@ -39,6 +39,10 @@ class Record:
         if isinstance(value, list | dict):
             raise LineError(f"`{name}` must be text, not a list or an object.")
         return require_text(str(value).strip())
+
+
+def is_null(cell: str) -> bool:
+    return cell.strip().lower() in _NULLS
 
 
 def peek(lines: Iterator[Line]) -> tuple[list[Line], Iterator[Line]]:
@@ -107,6 +111,13 @@ def csv_rows(lines: Iterator[Line], separator: str, account: Account) -> Iterato
             yield taken[0][0], row
 
 
+def overflow(row: Sequence[str], width: int, separator: str) -> str | None:
+    """What is wrong with a row that has more fields than its header."""
+    if any(cell.strip() for cell in row[width:]):
+        return f"It has {len(row)} fields, and the header {width}. Put quotes around a field that holds {separator!r}."
+    return None
+
+
 def cells(line: str, separator: str) -> list[str]:
     """Of one line, however it is quoted."""
     return next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
@@ -152,8 +163,7 @@ def _table(lines: Iterator[Line], start: int, separator: str, account: Account) 
         raise KnowledgeError(ErrorKind.INVALID, f"The header on line {start} has `{twice}` twice. Rename one.")
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
     for number, row in rows:
-        if any(cell.strip() for cell in row[width:]):
-            advice = f"Put quotes around a field that holds {separator!r}."
-            account.fault(number, f"It has {len(row)} fields, and the header {width}. {advice}")
+        if problem := overflow(row, width, separator):
+            account.fault(number, problem)
         elif row != header:  # which comes again where exports were joined
             yield Record(number, {name: cell for name, cell in zip(names, row, strict=False) if name})

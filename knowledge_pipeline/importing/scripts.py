@@ -27,7 +27,7 @@ _TEMPLATE = re.compile(r"\{\{\s*(ref|source|config|var)\s*\(|\{%-?\s*(if|for|set
 
 
 def read_script(lines: Iterator[Line], dialect: str, account: Account) -> Iterator[Entry]:
-    for line, sql in _statements(_whole(lines)):
+    for line, sql in split_statements(_whole(lines)):
         try:
             _check(sql, dialect)
         except LineError as error:
@@ -59,7 +59,7 @@ def _whole(lines: Iterator[Line]) -> str:
     return "".join(parts)
 
 
-def _statements(script: str) -> Iterator[Line]:
+def split_statements(script: str) -> Iterator[Line]:
     """Each with its first line, and without the comments before and after it."""
     line, counted = 1, 0
     start: int | None = None
