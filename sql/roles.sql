@@ -19,3 +19,8 @@ REVOKE UPDATE ON memory_records, memory_events, memory_links, note_deliveries, n
 FROM knowledge_server;
 GRANT UPDATE (status, reviewed, verified, stale_reason, subject_types, replaces, superseded_by, last_change, changed_at)
 ON memory_records TO knowledge_server;
+-- What a correction takes from the note that it replaces, and the labels that are derived for each note.
+GRANT UPDATE (
+    required_filter, check_sql, terms, term_keys, rewords, declined, inherited, audience, catalog_due, kept_at,
+    corrected_by, correctors, rivals, disputed, waits_on
+) ON memory_records TO knowledge_server;

@@ -3,26 +3,29 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Self
 
 from pydantic import computed_field
 from sqlalchemy import Connection
 
-from knowledge_pipeline.actions.decisions import review_stamp
+from knowledge_pipeline.actions.decisions import require_as_read, review_stamp
 from knowledge_pipeline.actions.proposals import open_placer, resolve_scope
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, View, optional
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import lifecycle, succession
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.notes import LIVE
+from knowledge_pipeline.memory.lifecycle import Stamp, Transition
+from knowledge_pipeline.memory.notes import LIVE, Status
 from knowledge_pipeline.proposals import applying, drafting, journal, undoing
 from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
 from knowledge_pipeline.proposals.journal import Changeset, ChangesetStatus, Destination, Stage
 
 MAX_INSIGHTS = 200
 PAGE = 10
-_TURN = "changesets"
+TURN = "changesets"
 _NEXT_STEPS = {
     ChangesetStatus.PARTIAL: "Apply it again to finish it, or roll it back.",
     ChangesetStatus.ROLLING_BACK: "Roll it back again to finish.",
@@ -63,6 +66,7 @@ class ChangesetView(View):
         sent = {change.insight_id for change in changeset.changes if change.urn}
         retired = [
             f"Insight {insight} is now {changeset.statuses[insight]}. Roll it back to take its text out of DataHub."
+            + " Applying its successor does that too." * (changeset.statuses[insight] is Status.SUPERSEDED)
             for insight in changeset.at(Stage.APPLYING, Stage.APPLIED)
             if insight in sent and changeset.statuses[insight] not in LIVE
         ]
@@ -106,25 +110,32 @@ def apply(
     subject: str | None = None,
     changeset_id: int | None = None,
     review_notes: str | None = None,
+    versions: Sequence[str] = (),
 ) -> ChangesetView:
-    """The given insights, else the approved ones on a subject, else all. Asking again finishes what failed."""
+    """The given insights, else the approved ones on a subject, else all. Asking again finishes what failed.
+
+    What they corrected is taken out of DataHub once they are in.
+    """
     within, stamp = resolve_scope(runtime, caller, subject), review_stamp(runtime, caller, review_notes)
     if changeset_id is not None and (ids or subject):
         raise KnowledgeError(ErrorKind.INVALID, "Give a changeset to finish, or the insights to apply, but not both.")
     if len(set(ids)) > MAX_INSIGHTS:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"A changeset holds at most {MAX_INSIGHTS} insights. Split it up.")
-    with runtime.store.exclusive(_TURN):
-        with runtime.store.reading() as db:
+    with runtime.store.exclusive(TURN):
+        with runtime.store.transaction() as db:
+            require_as_read(db, lifecycle.lock(db, ids), versions, Transition.APPLIED)
             chosen = _choose(db, ids, within) if changeset_id is None else journal.load(db, changeset_id)
         if isinstance(chosen, Changeset):
             if chosen.status is not ChangesetStatus.PARTIAL:
                 raise _illegal(chosen, "applied")
             with open_placer(runtime, ask_datahub=_needs_datahub(runtime, chosen)) as placer:
-                return ChangesetView.of(applying.finish(placer, chosen, stamp))
-        more = len(chosen[MAX_INSIGHTS:])
-        with open_placer(runtime, ask_datahub=True) as placer:
-            changeset = applying.start(placer, chosen[:MAX_INSIGHTS], stamp)
-    return ChangesetView.of(changeset, *([f"{more:,} more insights wait. Apply again for those."] if more else []))
+                changeset, more = applying.finish(placer, chosen, stamp), 0
+        else:
+            with open_placer(runtime, ask_datahub=True) as placer:
+                changeset, more = applying.start(placer, chosen[:MAX_INSIGHTS], stamp), len(chosen[MAX_INSIGHTS:])
+        warnings = _take_out_corrected(runtime, changeset, stamp)
+    waiting = [f"{more:,} more insights wait. Apply again for those."] if more else []
+    return ChangesetView.of(changeset, *warnings, *waiting)
 
 
 def rollback(
@@ -133,17 +144,44 @@ def rollback(
     """All of a changeset, or only some of its insights."""
     caller.require_admin("roll back a changeset")
     stamp = review_stamp(runtime, caller, review_notes)
-    with runtime.store.exclusive(_TURN):
+    with runtime.store.exclusive(TURN):
         with runtime.store.reading() as db:
             changeset = journal.load(db, changeset_id)
         standing = changeset.at(Stage.APPLYING, Stage.APPLIED, Stage.ROLLING_BACK)
-        if not standing:
+        if not standing and set(changeset.statuses.values()) != {Status.SUPERSEDED}:  # else a correction did it
             raise _illegal(changeset, "rolled back")
         if strangers := set(ids) - set(standing):
             message = f"Insight {min(strangers)} is not in changeset {changeset_id}, or is already rolled back."
             raise KnowledgeError(ErrorKind.CONFLICT, f"{message} Nothing was changed.")
-        with open_placer(runtime, ask_datahub=_needs_datahub(runtime, changeset)) as placer:
-            return ChangesetView.of(undoing.roll_back(runtime.store, placer.hub, changeset, ids or standing, stamp))
+        view = take_out(runtime, changeset_id, ids or standing, stamp)
+    with runtime.store.reading() as db:
+        heirs = {old: succession.newest(db, old) for old in ids or standing}
+    staying = [
+        f"Note {new.id} took the place of insight {old}, and stays with agents. Reject it to withdraw that too."
+        for old, new in heirs.items()
+        if new.id != old and new.live and new.catalog_due
+    ]
+    return view.model_copy(update={"warnings": [*view.warnings, *staying]})
+
+
+def take_out(runtime: Runtime, changeset_id: int, ids: Sequence[int], stamp: Stamp) -> ChangesetView:
+    """Roll insights back in the store first, so that agents lose them whatever becomes of DataHub. Hold `TURN`."""
+    with runtime.store.reading() as db:
+        changeset = journal.load(db, changeset_id)
+    changeset, causes = undoing.roll_back(runtime.store, None, changeset, ids, stamp), []
+    if left := [insight for insight in changeset.at(Stage.ROLLING_BACK) if insight in ids]:
+        try:
+            with open_placer(runtime, ask_datahub=_needs_datahub(runtime, changeset)) as placer:
+                changeset = undoing.roll_back(runtime.store, placer.hub, changeset, left, stamp)
+        except KnowledgeError as error:
+            causes.append(error.message)
+    if changeset.status is ChangesetStatus.ROLLING_BACK:
+        only = "".join(f" --only {insight}" for insight in left) if changeset.at(Stage.APPLIED) else ""
+        causes.append(
+            "It has taken effect for agents, but DataHub's part is still to do. "
+            f"Once DataHub answers, run `knowledge-pipeline review rollback {changeset_id}{only}`."
+        )
+    return ChangesetView.of(changeset, *causes)
 
 
 def list_changesets(runtime: Runtime, caller: Caller, subject: str | None = None, offset: int = 0) -> Changesets:
@@ -152,6 +190,22 @@ def list_changesets(runtime: Runtime, caller: Caller, subject: str | None = None
         ids = journal.listed(db, within)
         page = [ChangesetView.of(journal.load(db, found)) for found in ids[offset : offset + PAGE]]
     return Changesets(total=len(ids), changesets=page, next_offset=offset + PAGE if len(ids) > offset + PAGE else None)
+
+
+def _take_out_corrected(runtime: Runtime, changeset: Changeset, stamp: Stamp) -> list[str]:
+    """Returns what to say of any text that could not be removed."""
+    with runtime.store.reading() as db:
+        applied = [insight for insight in changeset.at(Stage.APPLIED) if changeset.statuses[insight] in LIVE]
+        outdated = journal.outdated_by(db, applied)
+    views = [
+        take_out(runtime, old, [entry.insight_id for entry in entries], stamp)
+        for old, entries in groupby(outdated, lambda entry: entry.changeset_id)
+    ]
+    return [
+        " ".join(["The text that it corrects is still in DataHub.", view.summary, *view.warnings])
+        for view in views
+        if not view.status.settled
+    ]
 
 
 def _choose(db: Connection, ids: Sequence[int], within: Subject | None) -> list[int] | Changeset:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, assert_never
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from knowledge_pipeline.actions import changesets, decisions, proposals, review
+from knowledge_pipeline.actions import changesets, decisions, disputes, moves, proposals, review, undo
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import View
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -35,18 +35,28 @@ Action = Literal[
     "list_changesets",
     "review_stale",
     "confirm",
+    "review_disputed",
+    "keep",
+    "correct",
+    "undo",
+    "move",
 ]
 _ARGUMENTS: dict[Action, tuple[str, ...]] = {
     "bulk_review": ("subject", "offset"),
     "review": ("subject", "insight_ids", "offset"),
-    "approve": ("insight_ids", "replaces", "subject"),
-    "reject": ("insight_ids", "subject"),
+    "approve": ("insight_ids", "replaces", "subject", "versions"),
+    "reject": ("insight_ids", "subject", "versions"),
     "synthesize": ("subject", "insight_ids", "offset"),
-    "apply": ("subject", "insight_ids", "changeset_id"),
+    "apply": ("subject", "insight_ids", "changeset_id", "versions"),
     "rollback": ("changeset_id", "insight_ids"),
     "list_changesets": ("subject", "offset"),
     "review_stale": ("subject", "offset"),
-    "confirm": ("insight_ids", "subject"),
+    "confirm": ("insight_ids", "subject", "versions"),
+    "review_disputed": ("subject", "offset"),
+    "keep": ("insight_ids", "versions"),
+    "correct": ("insight_ids", "text", "versions"),
+    "undo": ("insight_ids", "versions"),
+    "move": ("subject", "to"),
 }
 
 
@@ -56,7 +66,8 @@ class CurationRequest(BaseModel):
     action: Action = Field(
         description="bulk_review: what waits. review: a subject's insights beside its catalog entry and notes that "
         "they may contradict. synthesize: preview the catalog changes of approved insights. apply: make them, as a "
-        "changeset. confirm: a stale note still holds for its column's new type."
+        "changeset. confirm: a stale note still holds for its column's new type. review_disputed: notes in doubt, "
+        "to keep, correct or reject. undo: the last decision on notes. move: a renamed `subject`'s notes."
     )
     subject: str | None = Field(None, description="Only this table (with its columns), column or other subject.")
     insight_ids: list[GivenId] = Field([], max_length=decisions.MAX_IDS, description="Of any kind of note.")
@@ -64,12 +75,18 @@ class CurationRequest(BaseModel):
     changeset_id: GivenId | None = Field(None, description="To roll back or, with apply, to finish.")
     review_notes: str | None = Field(None, max_length=MAX_TEXT, description="Why; kept in the history.")
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="The `next_offset` of the last reply.")
+    to: str | None = Field(None, description="With move: the new name.")
+    text: str | None = Field(None, description="With correct: what the note should say.")
+    versions: list[str] = Field(
+        [], max_length=decisions.MAX_IDS + 1, description="Of the notes as listed. If one has changed, nothing is done."
+    )
 
 
 def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
     caller.require_admin("review and apply knowledge")
     _refuse_unused_arguments(request)
     ids, subject, notes = request.insight_ids, request.subject and storable(request.subject), request.review_notes
+    versions = request.versions
     match request.action:
         case "bulk_review":
             return review.bulk_review(runtime, caller, subject, request.offset)
@@ -78,15 +95,29 @@ def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
         case "review_stale":
             return review.review_stale(runtime, caller, subject, request.offset)
         case "approve":
-            return decisions.approve(runtime, caller, ids, request.replaces, notes)
+            return decisions.approve(runtime, caller, ids, request.replaces, notes, versions)
         case "reject":
-            return decisions.reject(runtime, caller, ids, notes)
+            return decisions.reject(runtime, caller, ids, notes, versions)
         case "confirm":
-            return decisions.confirm(runtime, caller, ids, notes)
+            return decisions.confirm(runtime, caller, ids, notes, versions)
+        case "review_disputed":
+            return disputes.review_disputed(runtime, caller, subject, request.offset)
+        case "keep":
+            return decisions.keep(runtime, caller, ids, notes, versions)
+        case "correct":
+            if len(ids) != 1 or request.text is None:
+                raise KnowledgeError(ErrorKind.INVALID, "Give one id in `insight_ids`, and its new `text`.")
+            return disputes.correct(runtime, caller, ids[0], request.text, notes, versions)
+        case "undo":
+            return undo.undo(runtime, caller, ids, notes, versions)
+        case "move":
+            if not (subject and request.to):
+                raise KnowledgeError(ErrorKind.INVALID, "Give the old name as `subject`, and the new one as `to`.")
+            return moves.move(runtime, caller, subject, storable(request.to), notes)
         case "synthesize":
             return proposals.synthesize(runtime, caller, ids, subject, request.offset)
         case "apply":
-            return changesets.apply(runtime, caller, ids, subject, request.changeset_id, notes)
+            return changesets.apply(runtime, caller, ids, subject, request.changeset_id, notes, versions)
         case "rollback":
             if request.changeset_id is None:
                 raise KnowledgeError(ErrorKind.INVALID, "Give the `changeset_id`. `list_changesets` shows them.")
@@ -100,7 +131,7 @@ def curate(runtime: Runtime, caller: Caller, request: CurationRequest) -> View:
 def _refuse_unused_arguments(request: CurationRequest) -> None:
     """Passing over one, such as `replaces` with reject, would do something other than what was asked."""
     takes = _ARGUMENTS[request.action]
-    for name in ("subject", "insight_ids", "replaces", "changeset_id", "offset"):
+    for name in ("subject", "insight_ids", "replaces", "changeset_id", "offset", "to", "text", "versions"):
         if getattr(request, name) and name not in takes:
             listed = ", ".join(f"`{argument}`" for argument in takes)
             raise KnowledgeError(ErrorKind.INVALID, f"`{request.action}` takes {listed}. Leave out `{name}`.")

@@ -6,8 +6,10 @@ from datetime import datetime
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import History, history, visible_note, visible_notes
+from knowledge_pipeline.memory.reversal import undoable
 from knowledge_pipeline.store.queries import named_queries
 
 QUERIES = named_queries("review")
@@ -48,6 +50,7 @@ class Dossier:
     helpful: int
     wrong: int
     feedback: list[Feedback]
+    undoable: Transition | None = None  # what a steward's undo would take back
 
 
 def dossier(runtime: Runtime, caller: Caller, note_id: int) -> Dossier:
@@ -70,4 +73,5 @@ def dossier(runtime: Runtime, caller: Caller, note_id: int) -> Dossier:
             helpful=sum(given.verdict == "helpful" for given in feedback),
             wrong=sum(given.verdict == "wrong" for given in feedback),
             feedback=[given for given in feedback if caller.is_admin or given.caller == caller.user],
+            undoable=undoable(db, note) if caller.is_admin else None,
         )

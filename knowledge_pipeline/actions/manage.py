@@ -9,13 +9,24 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
-from knowledge_pipeline.actions.write import Written, commit, resolve_subjects
+from knowledge_pipeline.actions.write import Written, aimed, commit, resolve_subjects, with_parts
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
-from knowledge_pipeline.memory import lifecycle, reading, records
+from knowledge_pipeline.memory import doubts, lifecycle, reading, records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Stamp, Transition
-from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Note, Status, checked_text, storable
+from knowledge_pipeline.memory.notes import (
+    LIVE,
+    WRITTEN_KINDS,
+    Category,
+    Confidence,
+    Kind,
+    Note,
+    Status,
+    SuggestedAction,
+    checked_text,
+    storable,
+)
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.upkeep.staleness import update_flags
@@ -37,6 +48,7 @@ class Changed(View):
     id: Id
     action: str
     status: Status
+    message: str | None = optional()
 
 
 class EventView(View):
@@ -73,10 +85,21 @@ def update_note(
     text: str | None = None,
     subjects: Sequence[str] | None = None,
     reason: str | None = None,
+    *,
+    category: Category | None = None,
+    confidence: Confidence | None = None,
+    terms: Sequence[str] | None = None,
+    required_filter: str | None = None,
+    check_sql: str | None = None,
+    suggested_actions: Sequence[SuggestedAction] | None = None,
 ) -> Written:
-    """Write a new version. An author's edit of a reviewed note takes its place only once it is approved too."""
-    if text is None and subjects is None:
-        raise KnowledgeError(ErrorKind.INVALID, "An update needs `text` or `subjects`.")
+    """Write a new version. None keeps a field, and a blank removes it.
+
+    An author's edit of a reviewed note is a request: others get it only once it is approved too.
+    """
+    fields = (text, subjects, category, confidence, terms, required_filter, check_sql, suggested_actions)
+    if all(field is None for field in fields):
+        raise KnowledgeError(ErrorKind.INVALID, "An update needs `text` or `subjects`, or another field to change.")
     with runtime.store.reading() as db:
         note = _changeable(db, caller, note_id)
         draft = records.redraft(db, note)
@@ -88,17 +111,28 @@ def update_note(
         actions = tuple(action for action in draft.suggested_actions if action.target in names)
         connection = None if resolved else draft.connection
         draft = replace(draft, subjects=resolved, connection=connection, suggested_actions=actions)
+    if suggested_actions is not None:
+        draft = replace(draft, suggested_actions=aimed(runtime, suggested_actions, draft.subjects))
+    draft = replace(draft, category=category or draft.category, confidence=confidence or draft.confidence)
+    draft = with_parts(draft, required_filter, check_sql, terms)
     if caller.is_admin:
         draft = replace(draft, reviewed=note.reviewed or note.source is not None, verified=False)
     else:
         kind = note.kind if note.kind in WRITTEN_KINDS else Kind.NOTE  # the others are pushed without review
         draft = replace(draft, kind=kind, reviewed=False, verified=False, persona=note.persona or caller.persona)
-    return commit(runtime, caller, draft, replaces=note.id, reason=reason and storable(reason))
+    settles = caller.is_admin and bool(note.disputed)
+    return commit(runtime, caller, draft, replaces=note.id, reason=reason and storable(reason), settles=settles)
 
 
 def forget_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | None = None) -> Changed:
+    """Of a note that others rely on, it is a request, which a steward finds among the disputed notes."""
     with runtime.store.transaction() as db:
-        _changeable(db, caller, note_id)
+        [note] = lifecycle.lock(db, [_changeable(db, caller, note_id).id])
+        if note.live and note.reviewed and not caller.is_admin:
+            if all(doubt.cause is not doubts.Cause.FORGET for doubt in doubts.open_doubts(db, [note_id])):
+                lifecycle.record(db, [note_id], Transition.FORGET_REQUESTED, _stamp(runtime, caller, reason))
+            asked = f"Others rely on note {note_id}, so a steward was asked to withdraw it. Until then it is disputed."
+            return Changed(id=note_id, action=Transition.FORGET_REQUESTED, status=note.status, message=asked)
         [note] = lifecycle.move(db, [note_id], Transition.FORGOTTEN, _stamp(runtime, caller, reason))
     return Changed(id=note.id, action=Transition.FORGOTTEN, status=note.status)
 
@@ -126,7 +160,10 @@ def give_feedback(
         db.execute(
             QUERIES["feedback"], {"id": note.id, "verdict": str(verdict), **vars(_stamp(runtime, caller, reason))}
         )
-    return Changed(id=note.id, action=verdict, status=note.status)
+        doubts.relabel(db, [note.id])
+    told = "It is marked as disputed until a steward decides. If you know what is right, write that with `replaces`."
+    message = told if verdict is Verdict.WRONG and note.live else None
+    return Changed(id=note.id, action=verdict, status=note.status, message=message)
 
 
 def note_history(runtime: Runtime, caller: Caller, note_id: int) -> HistoryView:

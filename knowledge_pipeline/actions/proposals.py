@@ -14,7 +14,7 @@ from knowledge_pipeline.datahub.entities import Entity
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.proposals import drafting, edits, writing
+from knowledge_pipeline.proposals import drafting, edits, journal, writing
 from knowledge_pipeline.proposals.applying import require_approved
 from knowledge_pipeline.proposals.changes import Change, ChangeKind
 from knowledge_pipeline.proposals.journal import Destination
@@ -34,7 +34,10 @@ class ProposedChange(View):
     problem: str | None = optional()  # why it cannot be made as things stand
 
     @classmethod
-    def of(cls, change: Change, dataset: Entity | None, now: datetime) -> Self:
+    def of(cls, change: Change, dataset: Entity | None, now: datetime, outdated: Sequence[Change] = ()) -> Self:
+        """`outdated` is what was written for the notes that the change's insight corrects."""
+        corrected = [old for old in outdated if old.urn == change.urn]
+        cleared = dataset and writing.edited(dataset, corrected, lambda held, old: edits.undo(held, old, (), now))
         return cls(
             insight_id=change.insight_id,
             subject=change.subject.full_name,
@@ -42,7 +45,7 @@ class ProposedChange(View):
             value=change.value,
             urn=change.urn,
             before=edits.shown(dataset, change) if dataset else "",
-            after=edits.shown(edits.make(dataset, change, now), change) if dataset else change.value,
+            after=edits.shown(edits.make(cleared, change, now), change) if cleared else change.value,
             problem=change.detail,
         )
 
@@ -73,6 +76,11 @@ def synthesize(
         if ids:
             require_approved(notes)
         changes = drafting.propose(db, [note.id for note in notes])
+        outdated: dict[int, list[Change]] = {}
+        for entry in journal.outdated_by(db, [note.id for note in notes]):
+            written = journal.load(db, entry.changeset_id).changes
+            outdated.setdefault(entry.note_id, []).extend(one for one in written if one.insight_id == entry.insight_id)
+            warnings.append(f"Applying {entry.note_id} takes what was written for {entry.insight_id} out of DataHub.")
     try:
         with open_placer(runtime, ask_datahub=bool(changes)) as placer:
             changes = placer.place(changes)
@@ -84,7 +92,12 @@ def synthesize(
         destination=Destination.DATAHUB if runtime.settings.datahub.url else Destination.STORE,
         total=len(wanted),
         insights=[NoteView.of(note) for note in notes],
-        changes=[ProposedChange.of(change, placer.datasets.get(change.urn or ""), runtime.now()) for change in changes],
+        changes=[
+            ProposedChange.of(
+                change, placer.datasets.get(change.urn or ""), runtime.now(), outdated.get(change.insight_id, ())
+            )
+            for change in changes
+        ],
         warnings=warnings,
         next_offset=offset + PAGE if len(wanted) > offset + PAGE else None,
     )

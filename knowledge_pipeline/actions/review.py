@@ -6,16 +6,17 @@ from typing import Self
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
+from knowledge_pipeline.actions.write import SHOWN_CLAIMS, Rejection, other_claims
 from knowledge_pipeline.catalog.entities import subjects_by_id
 from knowledge_pipeline.catalog.entries import CatalogEntry, catalog_entries
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.memory import queue
+from knowledge_pipeline.memory import claims, queue
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note, SuggestedAction
 from knowledge_pipeline.memory.queue import SubjectGroup
 from knowledge_pipeline.memory.reading import visible_note, visible_notes
-from knowledge_pipeline.recall.similar import similar
+from knowledge_pipeline.upkeep import renames
 
 PAGE = 20
 SHOWN_SUBJECTS = 30
@@ -42,6 +43,9 @@ class Candidate(NoteView):
     check_sql: str | None = optional()
     suggested_actions: tuple[SuggestedAction, ...] | None = optional()
     may_contradict: list[Id]
+    version: str | None = optional()  # to pass with a decision, which is then refused if the note has changed
+    rivals: list[Id] | None = optional()  # other corrections of the same note; approving this one retires them
+    rejected_before: list[Rejection] | None = optional()
 
 
 class Queue(View):
@@ -53,8 +57,9 @@ class Queue(View):
     by_category: dict[Category, int]
     by_confidence: dict[Confidence, int]
     insights: list[Candidate]
-    related: list[NoteView]  # those that `replaces` and `may_contradict` name
+    related: list[NoteView]  # those that `replaces`, `rivals` and `may_contradict` name
     next_offset: int | None = optional()
+    total_disputed: int = 0  # which `review_disputed` lists, with the requests to forget
 
 
 class SubjectReview(View):
@@ -65,15 +70,26 @@ class SubjectReview(View):
     next_offset: int | None = optional()
 
 
+class Rename(View):
+    """A name that is gone, and what `move` might take its notes to."""
+
+    subject: str
+    likely: list[str]  # best first
+    note_ids: list[Id]
+
+
 class NotePage(View):
     total: int
     notes: list[NoteView]
     next_offset: int | None = optional()
+    renames: list[Rename] | None = optional()
+    versions: list[str] | None = optional()  # of the notes, in order
 
     @classmethod
     def of(cls, notes: Sequence[Note], total: int, offset: int) -> Self:
         end = offset + len(notes)
-        return cls(total=total, notes=[*map(NoteView.of, notes)], next_offset=end if end < total else None)
+        shown, versions = [*map(NoteView.of, notes)], [note.version for note in notes] or None
+        return cls(total=total, notes=shown, versions=versions, next_offset=end if end < total else None)
 
 
 def bulk_review(
@@ -85,11 +101,12 @@ def bulk_review(
     confidence: Confidence | None = None,
 ) -> Queue:
     """Counts of all that waits, and one page of it. A category or a confidence narrows only the page."""
-    within = _subject(runtime, caller, subject)
+    within = reviewed_subject(runtime, caller, subject)
     with runtime.store.reading() as db:
         tally = queue.tally(db, within)
         groups, subjects = queue.busiest_subjects(db, within, SHOWN_SUBJECTS, IDS_PER_SUBJECT)
         notes = queue.waiting(db, within, PAGE + 1, offset, category, confidence)
+        _, disputed = queue.disputed(db, within, 1, 0)
     insights, related = _candidates(runtime, caller, notes[:PAGE], {})
     return Queue(
         total_pending=tally.kinds[Kind.INSIGHT],
@@ -102,6 +119,7 @@ def bulk_review(
         insights=insights,
         related=related,
         next_offset=offset + PAGE if len(notes) > PAGE else None,
+        total_disputed=disputed,
     )
 
 
@@ -109,7 +127,7 @@ def review(
     runtime: Runtime, caller: Caller, subject: str | None = None, insight_ids: Sequence[int] = (), offset: int = 0
 ) -> SubjectReview:
     """What waits on a subject, or the given notes, beside what the catalog says now."""
-    about = _subject(runtime, caller, subject)
+    about = reviewed_subject(runtime, caller, subject)
     if about is None and not insight_ids:
         raise KnowledgeError(ErrorKind.INVALID, "Say what to review: a subject or some ids. The queue lists both.")
     with runtime.store.reading() as db:
@@ -120,7 +138,7 @@ def review(
         subjects = {found.id: found for found in filter(None, [about, *others])}
         catalog = catalog_entries(db, list(subjects.values())[:SHOWN_SUBJECTS])
     # A search for each note is too slow for the whole queue.
-    alike = {note.id: similar(runtime.store, runtime.embedder, caller, note) for note in notes[:PAGE]}
+    alike = {note.id: other_claims(runtime, caller, note) for note in notes[:PAGE]}
     insights, related = _candidates(runtime, caller, notes[:PAGE], alike)
     return SubjectReview(
         subject=about and about.full_name,
@@ -133,15 +151,25 @@ def review(
 
 def catalog_entry(runtime: Runtime, caller: Caller, subject: str) -> list[CatalogEntry]:
     """One entry, or none for a blank name."""
-    about = _subject(runtime, caller, subject)
+    about = reviewed_subject(runtime, caller, subject)
     with runtime.store.reading() as db:
         return catalog_entries(db, [about] if about else [])
 
 
 def review_stale(runtime: Runtime, caller: Caller, subject: str | None = None, offset: int = 0) -> NotePage:
-    within = _subject(runtime, caller, subject)
+    within = reviewed_subject(runtime, caller, subject)
     with runtime.store.reading() as db:
-        return NotePage.of(*queue.stale(db, within, PAGE, offset), offset)
+        notes, total = queue.stale(db, within, PAGE, offset)
+        lost = renames.lost_names(db, [note.id for note in notes if note.source is None or note.reviewed])
+        found = [
+            Rename(
+                subject=gone.full_name,
+                likely=[new.full_name for new in renames.likely_names(db, gone)],
+                note_ids=[note_id for note_id, own in lost.items() if gone in own],
+            )
+            for gone in dict.fromkeys(gone for own in lost.values() for gone in own)
+        ]
+    return NotePage.of(notes, total, offset).model_copy(update={"renames": found or None})
 
 
 def list_archived(runtime: Runtime, caller: Caller, offset: int = 0) -> NotePage:
@@ -150,7 +178,7 @@ def list_archived(runtime: Runtime, caller: Caller, offset: int = 0) -> NotePage
         return NotePage.of(*queue.archived(db, PAGE, offset), offset)
 
 
-def _subject(runtime: Runtime, caller: Caller, name: str | None) -> Subject | None:
+def reviewed_subject(runtime: Runtime, caller: Caller, name: str | None) -> Subject | None:
     caller.require_admin("review")
     return runtime.directory.resolve(name, caller.connections, dropped=True) if name else None
 
@@ -160,9 +188,10 @@ def _candidates(
 ) -> tuple[list[Candidate], list[NoteView]]:
     with runtime.store.reading() as db:
         near = queue.neighbours(db, notes)
-        named = visible_notes(db, caller, [note.replaces for note in notes if note.replaces])
+        named = visible_notes(db, caller, {other for note in notes for other in (note.replaces, *note.rivals) if other})
+        rejections = {note.id: claims.turned_down(db, caller, note)[:SHOWN_RIVALS] for note in notes}
     replaced = {old.id: old for old in named if old.live}
-    rivals = {note.id: queue.rivals(note, near, alike.get(note.id, ()))[:SHOWN_RIVALS] for note in notes}
+    rivals = {note.id: _may_contradict(note, near, alike.get(note.id)) for note in notes}
     related = replaced | {rival.id: rival for found in rivals.values() for rival in found}
     candidates = [
         Candidate(
@@ -170,11 +199,20 @@ def _candidates(
             persona=note.persona,
             check_sql=_shortened(note.check_sql),
             suggested_actions=note.suggested_actions or None,
-            may_contradict=[rival.id for rival in rivals[note.id] if rival.id != note.replaces],
+            may_contradict=[rival.id for rival in rivals[note.id]],
+            version=note.version,
+            rivals=list(note.rivals) or None,
+            rejected_before=[*map(Rejection.of, rejections[note.id])] or None,
         )
         for note in notes
     ]
     return candidates, [NoteView.of(related[note_id]) for note_id in sorted(related)]
+
+
+def _may_contradict(note: Note, near: Sequence[Note], alike: Sequence[Note] | None) -> list[Note]:
+    """A few in the queue, and more for a note that is looked at by itself."""
+    found = [other for other in queue.rivals(note, near, alike or ()) if other.id != note.replaces]
+    return found[: SHOWN_RIVALS if alike is None else SHOWN_CLAIMS]
 
 
 def _shortened(sql: str | None) -> str | None:

@@ -68,4 +68,6 @@ class NoteView(View):
             stale_reason=note.stale_reason,
             terms=note.terms or None,
             replaces=note.replaces,
+            corrected_by=note.corrected_by,
+            disputed=note.disputed,
         )

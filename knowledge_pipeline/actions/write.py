@@ -1,16 +1,19 @@
 """Save what an agent or a person says."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.advice.filters import validate_filter
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.memory import records
+from knowledge_pipeline.memory import claims, lifecycle, records
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.claims import TurnedDown
 from knowledge_pipeline.memory.glossary import checked_terms
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import (
@@ -20,13 +23,15 @@ from knowledge_pipeline.memory.notes import (
     Draft,
     Kind,
     Note,
+    Part,
     Status,
     SuggestedAction,
     Trust,
     checked_text,
+    storable,
 )
 from knowledge_pipeline.memory.reading import visible_note
-from knowledge_pipeline.memory.records import SaveAction
+from knowledge_pipeline.memory.records import SaveAction, Saved
 from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
 from knowledge_pipeline.recall.similar import similar
@@ -34,12 +39,16 @@ from knowledge_pipeline.recall.vectors import embed_now
 from knowledge_pipeline.upkeep.checks import run_check
 from knowledge_pipeline.upkeep.staleness import flag_new
 
+SHOWN_CLAIMS = 8
 _NOTE_ID = re.compile(r"#?[0-9]+")
 
 
 @dataclass(frozen=True)
 class Claim:
-    """As its author put it, with names still to be resolved."""
+    """As its author put it, with names still to be resolved.
+
+    A correction keeps the filter, check and terms of the note that it `replaces`. A blank one does without.
+    """
 
     kind: Kind
     text: str
@@ -55,6 +64,24 @@ class Claim:
     terms: Sequence[str] = ()
 
 
+class Rejection(View):
+    """An earlier note that made the same claim, and was turned down."""
+
+    id: Id
+    by: str
+    at: datetime
+    reason: str | None
+
+    @classmethod
+    def of(cls, found: TurnedDown) -> Self:
+        return cls(**vars(found))
+
+    @property
+    def summary(self) -> str:
+        why = f": {self.reason}" if self.reason else ", with no reason given."
+        return f"Note {self.id} made this claim, and {self.by} rejected it on {self.at:%Y-%m-%d}{why}"
+
+
 class Written(View):
     id: Id
     action: SaveAction
@@ -63,19 +90,19 @@ class Written(View):
     trust: Trust
     similar: list[NoteView]
     warnings: list[str] | None = optional()
+    rejected_before: list[Rejection] | None = optional()
 
 
 def write_claim(runtime: Runtime, caller: Caller, claim: Claim) -> Written:
     text, connections = checked_text(claim.text), caller.within(claim.connection)
     subjects = resolve_subjects(runtime, claim.subjects, connections)
     connection = connections[0] if claim.connection else None
-    terms = checked_terms(claim.terms)
+    old = None
     if claim.replaces is not None:
         with runtime.store.reading() as db:
             old = records.redraft(db, visible_note(db, caller, claim.replaces))
         if not subjects and not connection:  # a correction is about the same thing unless it says otherwise
             subjects, connection = old.subjects, old.connection
-        terms = terms or old.terms
     draft = Draft(
         claim.kind,
         text,
@@ -85,12 +112,23 @@ def write_claim(runtime: Runtime, caller: Caller, claim: Claim) -> Written:
         connection,
         category=claim.category,
         confidence=claim.confidence,
-        suggested_actions=tuple(_aim(runtime, action, subjects) for action in claim.suggested_actions),
-        check_sql=(claim.check_sql or "").strip() or None,
-        required_filter=(claim.required_filter or "").strip() or None,
-        terms=terms,
+        suggested_actions=aimed(runtime, claim.suggested_actions, subjects),
     )
-    return commit(runtime, caller, draft, replaces=claim.replaces, links=claim.links)
+    draft = with_parts(draft, claim.required_filter, claim.check_sql, claim.terms or None)
+    draft, dropped = _without_misfits(runtime, caller, draft, old) if old else (draft, [])
+    return commit(runtime, caller, draft, replaces=claim.replaces, links=claim.links, warnings=dropped)
+
+
+def with_parts(draft: Draft, required_filter: str | None, check_sql: str | None, terms: Sequence[str] | None) -> Draft:
+    """None leaves a part as it is. A blank one removes it, and declines that of a note that the draft replaces."""
+    draft = replace(
+        draft,
+        required_filter=draft.required_filter if required_filter is None else storable(required_filter).strip() or None,
+        check_sql=draft.check_sql if check_sql is None else storable(check_sql).strip() or None,
+        terms=draft.terms if terms is None else checked_terms(map(storable, terms)),
+    )
+    given = {Part.FILTER: required_filter, Part.CHECK: check_sql, Part.TERMS: terms}
+    return replace(draft, declined=tuple(p for p in Part if given[p] is not None and not getattr(draft, p)))
 
 
 def remember_preference(
@@ -119,48 +157,94 @@ def commit(
     replaces: int | None = None,
     links: Sequence[str] = (),
     reason: str | None = None,
+    warnings: Sequence[str] = (),
+    settles: bool = False,
 ) -> Written:
-    """Check the draft, then store, link and index it in one transaction."""
-    draft, warnings = check_draft(runtime, caller, draft)
+    """Check the draft, then store, link and index it in one transaction. A steward's answer to a doubt `settles` it."""
+    draft, unproven = check_draft(runtime, caller, draft)
     linked_notes = [int(link.removeprefix("#")) for link in links if _NOTE_ID.fullmatch(link)]
     names = [link for link in links if not _NOTE_ID.fullmatch(link)]
     linked_subjects = resolve_subjects(runtime, names, caller.connections)
     with runtime.store.transaction() as db:
         for note_id in linked_notes:
             visible_note(db, caller, note_id)
-        saved = records.save(db, draft, Stamp(caller.user, runtime.now(), reason), replaces)
+        stamp = Stamp(caller.user, runtime.now(), reason)
+        saved = records.save(db, draft, stamp, replaces)
+        if settles and saved.note.disputed and saved.action is not SaveAction.UNCHANGED:
+            saved = replace(saved, note=lifecycle.keep(db, [saved.note.id], stamp)[0])
         if links:
             records.link(db, saved.note.id, linked_notes, linked_subjects)
         index_notes(db, [saved.note])
         stale_reason = saved.note.stale_reason
         if replaces is not None and saved.action is not SaveAction.UNCHANGED:  # it may have inherited a dropped subject
             stale_reason = flag_new(db, saved.note.id, runtime.now())
+        rejections = [*map(Rejection.of, claims.turned_down(db, caller, saved.note))]
+    note, warnings = saved.note, [*warnings, *unproven, *_consequences(saved, draft)]
     if stale_reason:
-        warnings.append(f"Note {saved.note.id} is withheld while it is stale: {stale_reason}")
-    if saved.awaits_review_to_replace:
-        warnings.append(
-            f"Note {saved.awaits_review_to_replace} is reviewed or someone else's, "
-            "so it stays live until an admin approves this one."
-        )
-    note = saved.note
+        warnings.append(f"Note {note.id} is withheld while it is stale: {stale_reason}")
+    warnings += [rejection.summary for rejection in rejections[:1]]
+    try:
+        embed_now(runtime.store, runtime.embedder, [note])
+        others = other_claims(runtime, caller, note)
+    except KnowledgeError as error:  # the note is saved, so the write must not look failed
+        warnings.append(f"Saved, but similar notes could not be looked for. {error.message}")
+        others = []
     return Written(
         id=note.id,
         action=saved.action,
         status=note.status,
         subjects=note.subjects,
         trust=note.trust,
-        similar=[NoteView.of(found) for found in _similar(runtime, caller, note, warnings)],
+        similar=[*map(NoteView.of, others)],
         warnings=warnings or None,
+        rejected_before=rejections[:SHOWN_CLAIMS] or None,
     )
 
 
-def _similar(runtime: Runtime, caller: Caller, note: Note, warnings: list[str]) -> list[Note]:
-    try:
-        embed_now(runtime.store, runtime.embedder, [note])
-        return similar(runtime.store, runtime.embedder, caller, note)
-    except KnowledgeError as error:  # the note is saved, so the write must not look failed
-        warnings.append(f"Saved, but similar notes could not be looked for. {error.message}")
-        return []
+def other_claims(runtime: Runtime, caller: Caller, note: Note) -> list[Note]:
+    """What the note may repeat or contradict: those like it anywhere, and the likeliest on its subject or term."""
+    alike = similar(runtime.store, runtime.embedder, caller, note)
+    with runtime.store.reading() as db:
+        near = claims.likeliest_first(note, claims.on_same_subject(db, caller, note))
+    return claims.likeliest_first(note, list({other.id: other for other in (*alike, *near)}.values())[:SHOWN_CLAIMS])
+
+
+def _consequences(saved: Saved, draft: Draft) -> Iterator[str]:
+    note = saved.note
+    if old := saved.awaits_review_to_replace:
+        yield (
+            f"Note {old} is reviewed or someone else's, so it stays live until an admin approves this one. "
+            "You get this one in its place meanwhile."
+        )
+    if note.rivals:
+        yield f"Another correction of that note waits too (note {note.rivals[0]}). A steward will choose one."
+    for part in (Part.FILTER, Part.CHECK):
+        if getattr(note, part) and not getattr(draft, part) and saved.action is not SaveAction.UNCHANGED:
+            yield f'It keeps the `{part}` of the note that it replaces. If that is wrong too, give another, or "".'
+    if note.catalog_due and saved.action is not SaveAction.UNCHANGED:
+        yield "It reaches everyone, as the note that it replaces did. Apply it to bring the catalog up to date."
+    if note.disputed:
+        yield f"It is disputed, and a steward will be asked. {note.disputed}"
+
+
+def _without_misfits(runtime: Runtime, caller: Caller, draft: Draft, old: Draft) -> tuple[Draft, list[str]]:
+    """Decline the old note's filter or check if it fails now, since it would make the correction stale."""
+    bare, warnings = replace(draft, required_filter=None, check_sql=None), []
+    trials = {
+        Part.FILTER: replace(bare, required_filter=old.required_filter),
+        Part.CHECK: replace(bare, check_sql=old.check_sql),
+    }
+    for part, trial in trials.items():
+        try:
+            if not getattr(draft, part) and part not in draft.declined:
+                check_draft(runtime, caller, trial)
+        except KnowledgeError as error:
+            if error.kind is not ErrorKind.FORBIDDEN and not error.is_outage:
+                draft = replace(draft, declined=(*draft.declined, part))
+                warnings.append(
+                    f"It does without the `{part}` of the note that it replaces, which does not hold for it."
+                )
+    return draft, warnings
 
 
 def check_draft(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, list[str]]:
@@ -190,6 +274,12 @@ def check_draft(runtime: Runtime, caller: Caller, draft: Draft) -> tuple[Draft, 
         raise KnowledgeError(ErrorKind.CHECK_FAILED, message)
     warnings = [] if outcome.reads_subject else ["The check held, but reads no subject of the note, so proves nothing."]
     return replace(draft, verified=outcome.reads_subject), warnings
+
+
+def aimed(
+    runtime: Runtime, actions: Sequence[SuggestedAction], subjects: Sequence[Subject]
+) -> tuple[SuggestedAction, ...]:
+    return tuple(_aim(runtime, action, subjects) for action in actions)
 
 
 def _aim(runtime: Runtime, action: SuggestedAction, subjects: Sequence[Subject]) -> SuggestedAction:

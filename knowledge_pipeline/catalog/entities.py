@@ -91,10 +91,10 @@ def _rows(connection: str, inventory: Inventory) -> Iterator[dict[str, object]]:
         yield _row(schema_subject(connection, schema))
     for table in inventory.tables:
         yield _row(table_subject(connection, table)) | {"details": _TABLE.dump_python(table, mode="json")}
-        for column in table.columns:
+        for position, column in enumerate(table.columns):
             known_type = None if column.sampled and not column.type else column.type
             subject = Subject(connection, SubjectKind.COLUMN, table.schema, table.name, column.name, known_type)
-            yield _row(subject) | {"sampled": column.sampled}
+            yield _row(subject) | {"sampled": column.sampled, "position": position}
         yield from (_row(index_subject(connection, table, index.name)) for index in table.indexes)
         yield from (_row(datatype_subject(connection, datatype)) for datatype in table.datatypes)
 

@@ -17,6 +17,10 @@ Ids = Annotated[list[int] | None, typer.Argument(metavar="ID...", help="Ids of n
 Subject = Annotated[str | None, typer.Option(help="Only this table (with its columns), column or other subject.")]
 Offset = Annotated[int, typer.Option(help="Rows to pass over.")]
 Notes = Annotated[str | None, typer.Option("--notes", help="Why; kept in the history.")]
+Versions = Annotated[
+    list[str] | None,
+    typer.Option("--version", help="A note's version as you read it. If it has changed, nothing is done. Repeatable."),
+]
 
 
 @review.callback(invoke_without_command=True)
@@ -48,15 +52,18 @@ def approve(
     notes: Notes = None,
     user: UserOption = None,
     as_json: JsonFlag = False,
+    versions: Versions = None,
 ) -> None:
     """Approve notes, all or none."""
-    _curate("approve", as_json, user, insight_ids=ids, replaces=replaces, review_notes=notes)
+    _curate("approve", as_json, user, insight_ids=ids, replaces=replaces, review_notes=notes, versions=versions)
 
 
 @review.command()
-def reject(ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False) -> None:
+def reject(
+    ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False, versions: Versions = None
+) -> None:
     """Reject notes, all or none."""
-    _curate("reject", as_json, user, insight_ids=ids, review_notes=notes)
+    _curate("reject", as_json, user, insight_ids=ids, review_notes=notes, versions=versions)
 
 
 @review.command()
@@ -103,9 +110,58 @@ def review_stale(subject: Subject = None, offset: Offset = 0, as_json: JsonFlag 
 
 
 @review.command()
-def confirm(ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False) -> None:
+def confirm(
+    ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False, versions: Versions = None
+) -> None:
     """Say that stale notes still hold for their columns' new types."""
-    _curate("confirm", as_json, user, insight_ids=ids, review_notes=notes)
+    _curate("confirm", as_json, user, insight_ids=ids, review_notes=notes, versions=versions)
+
+
+@review.command()
+def move(
+    old: Annotated[str, typer.Argument(help="The column's or table's old name.")],
+    new: Annotated[str, typer.Argument(help="Its new name. `review-stale` offers the likely ones.")],
+    notes: Notes = None,
+    user: UserOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Carry notes, with their review, filters and checks, to a new name."""
+    _curate("move", as_json, user, subject=old, to=new, review_notes=notes)
+
+
+@review.command()
+def review_disputed(subject: Subject = None, offset: Offset = 0, as_json: JsonFlag = False) -> None:
+    """List the notes that are in doubt, with who objected and why."""
+    _curate("review_disputed", as_json, subject=subject, offset=offset)
+
+
+@review.command()
+def keep(
+    ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False, versions: Versions = None
+) -> None:
+    """Say that disputed notes hold, which clears their label."""
+    _curate("keep", as_json, user, insight_ids=ids, review_notes=notes, versions=versions)
+
+
+@review.command()
+def correct(
+    note: Annotated[int, typer.Argument(metavar="ID", help="The note's id.")],
+    text: Annotated[str, typer.Argument(help="What it should say.")],
+    notes: Notes = None,
+    user: UserOption = None,
+    as_json: JsonFlag = False,
+    versions: Versions = None,
+) -> None:
+    """Put your own words in a note's place, for all who had it."""
+    _curate("correct", as_json, user, insight_ids=[note], text=text, review_notes=notes, versions=versions)
+
+
+@review.command()
+def undo(
+    ids: Ids = None, notes: Notes = None, user: UserOption = None, as_json: JsonFlag = False, versions: Versions = None
+) -> None:
+    """Take back the last decision on notes. Run it again to go further back."""
+    _curate("undo", as_json, user, insight_ids=ids, review_notes=notes, versions=versions)
 
 
 @review.command()

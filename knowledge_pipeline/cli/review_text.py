@@ -1,6 +1,7 @@
 """The replies of `apply_knowledge`, for a person at a terminal."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -9,17 +10,24 @@ from knowledge_pipeline.cli.terminal import print_table, say
 
 if TYPE_CHECKING:  # every command loads this module, and the library is slow to import
     from knowledge_pipeline.actions.changesets import ChangesetView
+    from knowledge_pipeline.actions.disputes import Disputes
     from knowledge_pipeline.actions.proposals import Proposals
     from knowledge_pipeline.actions.review import Candidate, Queue
     from knowledge_pipeline.actions.views import NoteView, View
     from knowledge_pipeline.catalog.entries import CatalogEntry
 
 SHOWN_SUBJECTS = 10
+_DOUBTS = {
+    "wrong": "called it wrong",
+    "rows": "got rows that contradict it",
+    "term": "defined its term",
+    "forget": "asked to withdraw it",
+}
 _DIFF_STYLES = {"+": "green", "-": "red", " ": None}
 
 
 def print_view(view: "View") -> None:
-    from knowledge_pipeline.actions import changesets, decisions, proposals, review
+    from knowledge_pipeline.actions import changesets, decisions, disputes, moves, proposals, review, write
 
     match view:
         case review.Queue():
@@ -32,6 +40,14 @@ def print_view(view: "View") -> None:
             say(f"Stale notes: {view.total:,}.")
             for note in view.notes:
                 _note(note)
+            for rename in view.renames or ():
+                say(f"\n{rename.subject} is gone.", style="bold")
+                _detail("It may now be", ", ".join(rename.likely))
+                _detail("To carry its notes", f"review move {shlex.join([rename.subject, *rename.likely, 'NEW'][:2])}")
+        case disputes.Disputes():
+            _disputes(view)
+        case write.Written():
+            say(" ".join([f"Note {view.id} is {view.status} ({view.action}).", *(view.warnings or ())]))
         case proposals.Proposals():
             _proposals(view)
         case changesets.Changesets():
@@ -41,7 +57,7 @@ def print_view(view: "View") -> None:
                 _changeset(changeset)
         case changesets.ChangesetView():
             _changeset(view)
-        case decisions.Decided():
+        case decisions.Decided() | moves.Moved():
             say(view.summary)
     if more := getattr(view, "next_offset", None):
         say(f"\nThere are more. Add --offset {more}.")
@@ -55,6 +71,25 @@ def _queue(queue: "Queue") -> None:
         busiest = [(group.subject or "(none)", group.waiting) for group in queue.by_subject[:SHOWN_SUBJECTS]]
         print_table(["Subject", "Waiting"], busiest)
     _candidates(queue.insights, queue.related)
+    if queue.total_disputed:
+        say(f"Disputed notes: {queue.total_disputed:,}. `review review-disputed` lists them.")
+
+
+def _disputes(page: "Disputes") -> None:
+    say(f"Disputed notes: {page.total:,}.")
+    for dispute in page.disputes:
+        _note(dispute.note)
+        texts = {other.id: other.text for other in dispute.others}
+        for doubt in dispute.doubts:
+            said = (
+                f"#{doubt.other_id} {texts[doubt.other_id]}" if doubt.other_id else doubt.reason or "No reason given."
+            )
+            _detail(f"{doubt.by} {_DOUBTS[doubt.cause]} on {doubt.at:%Y-%m-%d}", said)
+        for other in (other for other in dispute.others if other.replaces == dispute.note.id):
+            _detail(f"{other.author} proposes", f"#{other.id} {other.text}")
+        _detail("Version", dispute.version)
+    if page.disputes:
+        say("\n`review keep ID`, `review correct ID TEXT` or `review reject ID` decides.")
 
 
 def _candidates(notes: Sequence["Candidate"], related: Iterable["NoteView"]) -> None:
@@ -65,8 +100,13 @@ def _candidates(notes: Sequence["Candidate"], related: Iterable["NoteView"]) -> 
         for action in note.suggested_actions or ():
             _detail("Suggests", f"{action.action_type} {action.detail} on {action.target or 'its subjects'}")
         _detail("Approving it retires", texts.get(note.replaces or 0))
-        for other in note.may_contradict:
+        for other in note.rivals or ():
+            _detail("Rival correction", texts.get(other))
+        for other in (other for other in note.may_contradict if other not in (note.rivals or ())):
             _detail("May contradict", texts[other])
+        for rejection in note.rejected_before or ():
+            _detail("Rejected before", rejection.summary)
+        _detail("Version", note.version)
     if not notes:
         say("Nothing waits for review.")
     elif not all(note.reviewed for note in notes):
@@ -115,7 +155,9 @@ def _note(note: "NoteView") -> None:
     say(indent(revealed(note.text), "  | ", lambda line: True))  # so that none of its lines can pass for one of ours
     _detail("About", ", ".join(note.subjects))
     _detail("Required filter", note.required_filter)
+    _detail("Defines", ", ".join(note.terms or ()))
     _detail("Stale", note.stale_reason)
+    _detail("Disputed", note.disputed)
 
 
 def _counts(label: str, counts: Mapping[Any, int]) -> None:
@@ -125,4 +167,6 @@ def _counts(label: str, counts: Mapping[Any, int]) -> None:
 
 def _detail(label: str, value: str | None) -> None:
     if value:
-        say(f"  {label}: {' '.join(value.split())}")
+        from knowledge_pipeline.web.rendering import revealed
+
+        say(f"  {label}: {revealed(' '.join(value.split()))}")

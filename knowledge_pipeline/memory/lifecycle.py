@@ -1,17 +1,18 @@
 """Every change of a note's state, each with its event. Call these inside a transaction."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import Connection
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory import doubts, succession
 from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status
 from knowledge_pipeline.store.queries import named_queries
 
-QUERIES = named_queries("memory")
+QUERIES, SUCCESSION = named_queries("memory"), named_queries("succession")
 
 
 class Transition(StrEnum):
@@ -32,6 +33,16 @@ class Transition(StrEnum):
     UNVERIFIED = "unverified"
     REDACTED = "redacted"
     MOVED = "moved"  # to another owner
+    INHERITED = "inherited"  # the standing or the rules of a note that it replaced
+    CONTRADICTED = "contradicted"  # by returned rows
+    FORGET_REQUESTED = "forget_requested"  # by its author, who may not forget what others rely on
+    KEPT = "kept"  # by a steward, in spite of the doubts
+    UNDONE = "undone"
+
+    @property
+    def said(self) -> str:
+        """As in "it was …"."""
+        return "edited or moved" if self is Transition.CREATED else self.replace("_", " ")
 
 
 @dataclass(frozen=True)
@@ -64,57 +75,125 @@ def lock(db: Connection, ids: Collection[int]) -> list[Note]:
 
 def move(db: Connection, ids: Collection[int], change: Transition, stamp: Stamp, *, strict: bool = True) -> list[Note]:
     """Make a transition. A note in the wrong state refuses them all or, unless `strict`, is passed over."""
-    allowed, target = _TRANSITIONS[change]
-    notes = lock(db, ids)
-    if strict and (wrong := next((note for note in notes if note.status not in allowed), None)):
-        raise _illegal(wrong, change)
-    return _update(db, [note.id for note in notes if note.status in allowed], change, stamp, status=target)
+    targets: dict[Status, list[int]] = {}
+    for note in lock(db, ids):
+        if target := _target(note, change):
+            targets.setdefault(target, []).append(note.id)
+        elif strict:
+            raise illegal(note, change)
+    moving = [note_id for group in targets.values() for note_id in group]
+    if change in (Transition.APPLIED, Transition.ROLLED_BACK):
+        db.execute(SUCCESSION["set_catalog_due"], {"ids": moving, "due": False})
+    if moving and change not in (Transition.APPLIED, Transition.SUPERSEDED):
+        db.execute(SUCCESSION["pass_over"], {"ids": moving})
+    return [note for target, group in targets.items() for note in _update(db, group, change, stamp, status=target)]
 
 
 def approve(db: Connection, ids: Collection[int], stamp: Stamp) -> list[Note]:
-    """Mark notes reviewed, and retire those that they were waiting to replace."""
+    """Mark notes reviewed. Each takes the place of the note that it corrects, and of its rivals."""
     notes = lock(db, ids)
     for note in notes:
         if note.status not in (Status.PENDING, Status.ACTIVE) or note.reviewed:
-            raise _illegal(note, Transition.APPROVED)
-    insights = {note.id for note in notes if note.kind is Kind.INSIGHT}
-    _update(db, insights, Transition.APPROVED, stamp, status=Status.APPROVED, reviewed=True)
-    _update(db, set(ids) - insights, Transition.APPROVED, stamp, reviewed=True)
-    for note in notes:
-        if note.replaces and lock(db, [note.replaces])[0].live:
-            supersede(db, note.replaces, note.id, stamp)
+            raise illegal(note, Transition.APPROVED)
+    _mark_reviewed(db, [note for note in notes if not note.replaces], stamp)
+    for correction in (note.id for note in notes if note.replaces):
+        [note] = lock(db, [correction])
+        if not note.live:
+            message = f"Notes {note.superseded_by} and {note.id} correct the same note, and only one can stand."
+            raise KnowledgeError(ErrorKind.CONFLICT, f"{message} Nothing was changed; approve one of them.")
+        _mark_reviewed(db, [note], stamp)
+        correct(db, note.replaces, note.id, stamp, rewording=note.rewords)
     return lock(db, ids)
+
+
+def correct(db: Connection, target: int | None, new: int, stamp: Stamp, *, rewording: bool = False) -> None:
+    """Give a reviewed note the place of `target` and, if that was itself a waiting correction, of what it corrected.
+
+    The other corrections that waited there lose to it, unless it is only a rewording, which they follow.
+    """
+    passed = {new}
+    while target and target not in passed:
+        passed.add(target)
+        [old] = lock(db, [target])
+        rivals = [] if rewording else [rival.id for rival in succession.corrections(db, target)]
+        move(db, rivals, Transition.SUPERSEDED, replace(stamp, reason=f"Its rival, note {new}, was approved."))
+        move(db, [target], Transition.SUPERSEDED, stamp, strict=False)  # one that has ended still leaves its place
+        succeed(db, dict.fromkeys(rivals, new))
+        hand_over(db, target, new, stamp)
+        target, rewording = None if old.reviewed else old.replaces, rewording and old.rewords
 
 
 def supersede(db: Connection, old: int, new: int, stamp: Stamp) -> None:
     move(db, [old], Transition.SUPERSEDED, stamp)
+    hand_over(db, old, new, stamp)
+
+
+def hand_over(db: Connection, old: int, new: int, stamp: Stamp) -> None:
+    """Give a note the whole place of one that has ended: its links, corrections, rules, audience and applied state."""
+    bequest = succession.inherit(db, *lock(db, [old]), *lock(db, [new]))
+    if bequest.listed:
+        taken = replace(stamp, reason=f"From note {old}: {bequest.listed}.")
+        _update(db, [new], Transition.INHERITED, taken, status=Status.APPLIED if bequest.applied else None)
     succeed(db, {old: new})
 
 
 def succeed(db: Connection, successors: Mapping[int, int]) -> None:
-    """Point superseded notes at their successors, which take over their links."""
-    db.execute(QUERIES["succeed"], {"old": list(successors), "new": list(successors.values())})
+    """Point ended notes at their successors, which take over their links and the corrections that wait for them."""
+    db.execute(SUCCESSION["succeed"], {"old": list(successors), "new": list(successors.values())})
+    doubts.relabel(db, {*successors, *successors.values()})
 
 
 def restore(db: Connection, note_id: int, stamp: Stamp) -> Note:
     """Give an archived note back the status that it had."""
     [note] = lock(db, [note_id])
-    before = db.execute(QUERIES["before_archival"], {"id": note_id}).one()
     if note.status is not Status.ARCHIVED:
-        raise _illegal(note, Transition.RESTORED)
-    if before.redacted:
-        raise KnowledgeError(ErrorKind.CONFLICT, f"Note {note_id} was redacted. Write the claim again instead.")
-    if before.status == Status.APPLIED and before.rolled_back:
-        raise KnowledgeError(ErrorKind.CONFLICT, f"Insight {note_id} has been rolled back. Capture it again instead.")
-    if before.twin:
-        raise KnowledgeError(ErrorKind.CONFLICT, f"Note {before.twin} already makes the same claim. Use that one.")
-    return _update(db, [note_id], Transition.RESTORED, stamp, status=Status(before.status))[0]
+        raise illegal(note, Transition.RESTORED)
+    before = db.execute(QUERIES["before_archival"], {"id": note_id}).one()
+    return reinstate(db, note, Status(before.status), Transition.RESTORED, stamp)
+
+
+def reinstate(
+    db: Connection, note: Note, status: Status, change: Transition, stamp: Stamp, reviewed: bool | None = None
+) -> Note:
+    """Put a note back in a state that it once had, unless that would give agents two truths or a redacted one."""
+    before = db.execute(QUERIES["before_archival"], {"id": note.id}).one()
+    if status in LIVE and not note.live:
+        if before.redacted:
+            problem = f"Note {note.id} was redacted. Write the claim again instead."
+        elif (
+            note.status is Status.ARCHIVED and status is Status.APPLIED and before.rolled_back and not note.catalog_due
+        ):
+            problem = f"Insight {note.id} has been rolled back. Capture it again instead."
+        elif before.twin:
+            problem = f"Note {before.twin} already makes the same claim. Use that one."
+        elif note.superseded_by:
+            problem = f"Note {note.superseded_by} has corrected note {note.id}. Undo its approval first."
+        else:
+            problem = None
+        if problem:
+            raise KnowledgeError(ErrorKind.CONFLICT, problem)
+    if before.rolled_back and status in (Status.APPLIED, Status.ACTIVE) and reviewed is not False:
+        db.execute(SUCCESSION["set_catalog_due"], {"ids": [note.id], "due": True})
+    return _update(db, [note.id], change, stamp, status=status, reviewed=reviewed)[0]
+
+
+def keep(db: Connection, ids: Collection[int], stamp: Stamp) -> list[Note]:
+    """Say that disputed notes hold, which settles the doubts raised so far."""
+    for note in lock(db, ids):
+        if not note.live:
+            raise illegal(note, Transition.KEPT)
+        if not note.disputed:
+            raise KnowledgeError(ErrorKind.CONFLICT, f"Note {note.id} is not disputed, so there is nothing to settle.")
+    doubts.settle(db, ids, stamp.at)
+    return _update(db, ids, Transition.KEPT, stamp)
 
 
 def set_staleness(db: Connection, reasons: Mapping[int, str | None], stamp: Stamp) -> int:
     """Flag notes with a reason, or clear them with None. Returns how many changed."""
     parameters = {"ids": list(reasons), "reasons": list(reasons.values()), "actor": stamp.actor, "at": stamp.at}
-    return db.execute(QUERIES["set_staleness"], parameters).rowcount
+    changed = db.execute(QUERIES["set_staleness"], parameters).rowcount
+    doubts.relabel(db, reasons)
+    return changed
 
 
 def set_verified(db: Connection, ids: Collection[int], verified: bool, stamp: Stamp) -> int:
@@ -126,12 +205,42 @@ def set_verified(db: Connection, ids: Collection[int], verified: bool, stamp: St
 
 
 def record(db: Connection, ids: Collection[int], change: Transition, stamp: Stamp) -> list[Note]:
-    """Append the event of a change that the caller has just made to other columns."""
+    """Append the event of a doubt, or of a change that the caller makes to other columns."""
     return _update(db, ids, change, stamp)
 
 
 def no_such_note(note_id: int) -> KnowledgeError:
     return KnowledgeError(ErrorKind.NOT_FOUND, f"There is no note {note_id} that you can see. Search for its id.")
+
+
+def illegal(note: Note, change: Transition) -> KnowledgeError:
+    state = "active and already reviewed" if note.status is Status.ACTIVE and note.reviewed else note.status
+    return KnowledgeError(
+        ErrorKind.CONFLICT,
+        f"Note {note.id} is {state}, so it cannot be {change.said}. Nothing was changed; see its history.",
+    )
+
+
+def _target(note: Note, change: Transition) -> Status | None:
+    """Where the transition leads, if the note may make it."""
+    allowed, target = _TRANSITIONS[change]
+    if note.status in allowed:
+        return target
+    # A note of any kind may have taken an applied insight's place, but only an insight has the statuses for that.
+    if change is Transition.APPLIED and note.awaits_apply:
+        return note.status
+    if change is Transition.ROLLED_BACK and note.status is Status.ACTIVE and note.for_everyone:
+        return Status.REJECTED
+    # An applied insight is withdrawn by a rollback, unless it is in no changeset or a doubt put it before a steward.
+    if change is Transition.REJECTED and note.status is Status.APPLIED and (note.catalog_due or note.disputed):
+        return target
+    return None
+
+
+def _mark_reviewed(db: Connection, notes: Collection[Note], stamp: Stamp) -> None:
+    insights = {note.id for note in notes if note.kind is Kind.INSIGHT}
+    _update(db, insights, Transition.APPROVED, stamp, status=Status.APPROVED, reviewed=True)
+    _update(db, {note.id for note in notes} - insights, Transition.APPROVED, stamp, reviewed=True)
 
 
 def _update(
@@ -147,13 +256,6 @@ def _update(
     if not ids:
         return []
     state = {"status": status and status.value, "reviewed": reviewed, "verified": verified}
-    rows = db.execute(QUERIES["change"], {"ids": list(ids), "change": change.value, **vars(stamp), **state})
-    return [Note.from_row(row) for row in rows]
-
-
-def _illegal(note: Note, change: Transition) -> KnowledgeError:
-    state = "active and already reviewed" if note.status is Status.ACTIVE and note.reviewed else note.status
-    return KnowledgeError(
-        ErrorKind.CONFLICT,
-        f"Note {note.id} is {state}, so it cannot be {change.replace('_', ' ')}. Nothing was changed; see its history.",
-    )
+    db.execute(QUERIES["change"], {"ids": list(ids), "change": change.value, **vars(stamp), **state})
+    doubts.relabel(db, ids)
+    return lock(db, ids)

@@ -18,6 +18,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 MIN_TEXT, MAX_TEXT = 10, 4000
 MAX_SUBJECTS = 20
 PIPELINE = "pipeline"  # owns derived notes; no email can be spelled like it
+EVERYONE = "*"  # in a note's audience
 _QUOTED = re.compile(r"""((?<!\w)(?:'[^']*'|"[^"]*")(?!\w))""")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -71,6 +72,14 @@ class Confidence(StrEnum):
     LOW = "low"
 
 
+class Part(StrEnum):
+    """What a correction takes from the note that it corrects, unless it says otherwise. Each is a field of both."""
+
+    FILTER = "required_filter"
+    CHECK = "check_sql"
+    TERMS = "terms"
+
+
 class ActionType(StrEnum):
     UPDATE_DESCRIPTION = "update_description"
     ADD_TAG = "add_tag"
@@ -107,6 +116,8 @@ class Draft:
     required_filter: str | None = None
     source_key: str | None = None  # what a derived note is about, which stays when its text changes
     terms: tuple[str, ...] = ()  # the business term that it defines, then its other names
+    declined: tuple[Part, ...] = ()  # of a note that it replaces
+    rewords: bool = False  # it is an edit of that note, so the corrections that wait for it are no rivals
 
     @property
     def connections(self) -> list[str]:
@@ -146,6 +157,14 @@ class Note:
     replaces: int | None
     superseded_by: int | None
     terms: tuple[str, ...] = ()
+    rewords: bool = False
+    declined: tuple[str, ...] = ()
+    audience: tuple[str, ...] = ()  # who sees it because they saw what it replaced
+    catalog_due: bool = False  # agents have it as applied, but no changeset has written it
+    corrected_by: int | None = None
+    correctors: tuple[str, ...] = ()  # who is handed their own correction instead
+    rivals: tuple[int, ...] = ()  # the other waiting corrections of the note that it corrects
+    disputed: str | None = None
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
@@ -177,11 +196,34 @@ class Note:
             replaces=values["replaces"],
             superseded_by=values["superseded_by"],
             terms=tuple(values["terms"]),
+            rewords=values["rewords"],
+            declined=tuple(values["declined"]),
+            audience=tuple(values["audience"]),
+            catalog_due=values["catalog_due"],
+            corrected_by=values["corrected_by"],
+            correctors=tuple(values["correctors"]),
+            rivals=tuple(values["rivals"]),
+            disputed=values["disputed"],
         )
 
     @property
     def live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def for_everyone(self) -> bool:
+        return self.persona is None or self.status is Status.APPLIED or EVERYONE in self.audience
+
+    @property
+    def awaits_apply(self) -> bool:
+        return self.status is Status.APPROVED or (self.catalog_due and self.live)
+
+    @property
+    def version(self) -> str:
+        """Its id, and a hash of all that a decision on it rests on and that can change."""
+        state = [self.status, self.reviewed, self.stale_reason, self.disputed, *(getattr(self, part) for part in Part)]
+        related = [self.replaces, self.corrected_by, self.rivals]
+        return f"{self.id}-{hashlib.sha256(json.dumps([state, related]).encode()).hexdigest()[:8]}"
 
 
 def normalise(text: str) -> str:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from rapidfuzz import fuzz, utils
 from sqlalchemy import Connection, CursorResult
 
 from knowledge_pipeline.catalog.entities import scope
 from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.memory.claims import likeliest_first
+from knowledge_pipeline.memory.glossary import term_key
 from knowledge_pipeline.memory.notes import Category, Confidence, Kind, Note
 from knowledge_pipeline.store.queries import named_queries
 
-QUERIES = named_queries("review")
+QUERIES, DISPUTES = named_queries("review"), named_queries("disputes")
 CANDIDATES_PER_SUBJECT = 30
-COMPARED_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,10 @@ def waiting(
 
 
 def neighbours(db: Connection, notes: Sequence[Note]) -> list[Note]:
-    """Live claims on the notes' subjects."""
+    """Live claims on the notes' subjects, and the other definitions of their terms."""
     subjects = list({subject for note in notes for subject in note.subject_ids})
-    rows = db.execute(QUERIES["neighbours"], {"subjects": subjects, "each": CANDIDATES_PER_SUBJECT})
+    keys = list({term_key(term) for note in notes for term in note.terms})
+    rows = db.execute(QUERIES["neighbours"], {"subjects": subjects, "keys": keys, "each": CANDIDATES_PER_SUBJECT})
     return [Note.from_row(row) for row in rows]
 
 
@@ -83,15 +84,14 @@ def rivals(note: Note, neighbours: Iterable[Note], similar: Iterable[Note]) -> l
 
     Many notes are filed on the wrong subject or on none, so the `similar` ones count too.
     """
+    about = {*note.subject_ids, *map(term_key, note.terms)}
+    near = [other for other in neighbours if not about.isdisjoint((*other.subject_ids, *map(term_key, other.terms)))]
+    return likeliest_first(note, [other for other in (*near, *similar) if other.id != note.id])
 
-    def likeness(other: Note) -> float:
-        texts = note.text[:COMPARED_CHARACTERS], other.text[:COMPARED_CHARACTERS]
-        return fuzz.token_set_ratio(*texts, processor=utils.default_process)
 
-    subjects = set(note.subject_ids)
-    found = {other.id: other for other in neighbours if other.id != note.id and subjects & set(other.subject_ids)}
-    found |= {other.id: other for other in similar}
-    return sorted(found.values(), key=lambda other: (-likeness(other), other.id))
+def disputed(db: Connection, subject: Subject | None, limit: int, offset: int) -> tuple[list[Note], int]:
+    """A page of disputed notes, and how many there are."""
+    return _page(db.execute(DISPUTES["disputed"], {**scope(db, subject), "limit": limit, "offset": offset}))
 
 
 def stale(db: Connection, subject: Subject | None, limit: int, offset: int) -> tuple[list[Note], int]:

@@ -10,13 +10,13 @@ from sqlalchemy import Connection
 from knowledge_pipeline.catalog.entities import subjects_by_id
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory import doubts, lifecycle, succession
 from knowledge_pipeline.memory.glossary import term_key
 from knowledge_pipeline.memory.lifecycle import Stamp, Transition
-from knowledge_pipeline.memory.notes import Draft, Kind, Note, Status, Trust
+from knowledge_pipeline.memory.notes import Draft, Kind, Note, Part, Status, Trust
 from knowledge_pipeline.store.queries import named_queries
 
-QUERIES = named_queries("memory")
+QUERIES, SUCCESSION = named_queries("memory"), named_queries("succession")
 BATCH = 5000
 
 
@@ -39,6 +39,7 @@ def insert_notes(db: Connection, drafts: Sequence[Draft], stamp: Stamp, source: 
     for start in range(0, len(drafts), BATCH):
         rows = json.dumps([_row(draft) for draft in drafts[start : start + BATCH]])
         notes += map(Note.from_row, db.execute(QUERIES["insert"], {"rows": rows, "source": source, **vars(stamp)}))
+    doubts.relabel(db, [note.id for note in notes if note.terms])
     return notes
 
 
@@ -54,10 +55,10 @@ def save(db: Connection, draft: Draft, stamp: Stamp, replaces: int | None = None
     else:
         inserted = insert_notes(db, [draft], stamp)
         # A bulk import takes no lock on each claim, and may have just made this one.
-        saved = Saved(inserted[0], SaveAction.CREATED) if inserted else save(db, draft, stamp)
-    if replaces is None or replaces in (saved.note.id, twin and twin.id):
-        return saved
-    return _replace(db, replaces, saved, draft, stamp)
+        saved = Saved(_declining(db, inserted[0], draft), SaveAction.CREATED) if inserted else save(db, draft, stamp)
+    if replaces is not None and replaces not in (saved.note.id, twin and twin.id):
+        saved = _replace(db, replaces, saved, draft, stamp)
+    return replace(saved, note=lifecycle.lock(db, [saved.note.id])[0])  # with what it inherited, and its labels
 
 
 def link(db: Connection, note_id: int, notes: Collection[int], subjects: Collection[Subject]) -> None:
@@ -83,35 +84,51 @@ def redraft(db: Connection, note: Note) -> Draft:
         check_sql=note.check_sql,
         required_filter=note.required_filter,
         terms=note.terms,
+        rewords=True,
     )
 
 
 def _adds_to(draft: Draft, twin: Note) -> bool:
-    """Whether the same claim now comes with a check, a filter, actions or terms that would otherwise be lost."""
-    given = (draft.check_sql, draft.required_filter, draft.suggested_actions, draft.terms)
-    held = (twin.check_sql, twin.required_filter, twin.suggested_actions, twin.terms)
-    return any(new and new != old for new, old in zip(given, held, strict=True))
+    """Whether the same claim now comes with a review, with parts or actions that it lacked, or without a part."""
+    changed = [getattr(draft, name) not in (None, (), getattr(twin, name)) for name in (*Part, "suggested_actions")]
+    return any(changed) or any(getattr(twin, part) for part in draft.declined) or draft.reviewed > twin.reviewed
 
 
 def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
+    """A new version of the same claim, which keeps what the draft does not mention."""
     if twin.reviewed and not draft.reviewed:
         raise KnowledgeError(
             ErrorKind.CONFLICT,
             f"Note {twin.id} makes this claim and was reviewed, so its check, filter, actions and terms are fixed. "
             f"Reword it and pass `replaces` = {twin.id}, for a reviewer to approve.",
         )
+    same_check = not draft.check_sql and Part.CHECK not in draft.declined
     merged = replace(
         draft,
-        check_sql=draft.check_sql or twin.check_sql,
-        verified=draft.verified if draft.check_sql else twin.trust is Trust.VERIFIED,
-        required_filter=draft.required_filter or twin.required_filter,
-        suggested_actions=draft.suggested_actions or twin.suggested_actions,
-        terms=draft.terms or twin.terms,
+        check_sql=twin.check_sql if same_check else draft.check_sql,
+        verified=twin.trust is Trust.VERIFIED if same_check else draft.verified,
+        suggested_actions=draft.suggested_actions or (() if draft.rewords else twin.suggested_actions),
     )
     lifecycle.move(db, [twin.id], Transition.SUPERSEDED, stamp)
-    [note] = insert_notes(db, [merged], stamp)
-    lifecycle.succeed(db, {twin.id: note.id})
+    note = _declining(db, insert_notes(db, [merged], stamp)[0], draft)
+    _take_place(db, twin, note, stamp)
+    doubts.carry_over(db, twin.id, note.id)
     return lifecycle.lock(db, [note.id])[0]
+
+
+def _declining(db: Connection, note: Note, draft: Draft) -> Note:
+    if not draft.declined:
+        return note
+    return Note.from_row(db.execute(SUCCESSION["decline"], {"id": note.id, "parts": [*map(str, draft.declined)]}).one())
+
+
+def _take_place(db: Connection, old: Note, new: Note, stamp: Stamp) -> None:
+    """With no review to wait for. The corrections that wait for the old note follow."""
+    if new.reviewed:
+        lifecycle.correct(db, old.id, new.id, stamp, rewording=True)
+    else:
+        lifecycle.move(db, [old.id], Transition.SUPERSEDED, stamp, strict=False)
+        lifecycle.hand_over(db, old.id, new.id, stamp)
 
 
 def _replace(db: Connection, old_id: int, saved: Saved, draft: Draft, stamp: Stamp) -> Saved:
@@ -119,22 +136,37 @@ def _replace(db: Connection, old_id: int, saved: Saved, draft: Draft, stamp: Sta
     if old.superseded_by == new.id:  # a retry
         return saved
     if not old.live:
-        later = f" Replace note {old.superseded_by} instead." if old.superseded_by else ""
+        later = f" Replace note {succession.newest(db, old.id).id} instead." if old.superseded_by else ""
         raise KnowledgeError(ErrorKind.CONFLICT, f"Note {old.id} is {old.status}, so nothing was saved.{later}")
-    # Repeating a reviewed claim borrows no standing from it: only a newly approved note retires another's.
-    approved_now = new.reviewed and saved.action is not SaveAction.UNCHANGED
-    if approved_now or (old.owner == new.owner and not old.reviewed):
-        lifecycle.supersede(db, old.id, new.id, stamp)
-        return Saved(lifecycle.lock(db, [new.id])[0], SaveAction.SUPERSEDED)
-    if new.reviewed:
-        message = f"Note {new.id} already makes this claim. Ask an admin to retire note {old.id}."
-        raise KnowledgeError(ErrorKind.CONFLICT, message)
+    own = old.owner == new.owner and not old.reviewed
+    # Repeating a reviewed claim borrows no standing from it, and slips no rule into it.
+    if new.reviewed and not draft.reviewed:
+        if not own:
+            message = f"Note {new.id} already makes this claim. Ask an admin to retire note {old.id}."
+            raise KnowledgeError(ErrorKind.CONFLICT, message)
+        lifecycle.move(db, [old.id], Transition.SUPERSEDED, stamp)
+        lifecycle.succeed(db, {old.id: new.id})
+        return Saved(new, SaveAction.SUPERSEDED)
+    if new.reviewed or own:
+        _take_place(db, old, new, stamp)
+        return Saved(new, SaveAction.SUPERSEDED)
     if saved.action is SaveAction.UNCHANGED and new.replaces != old.id:
         # A new version, so that an admin who read the last one cannot retire a note unawares.
-        new = _revise(db, new, draft, stamp)
-        saved = Saved(new, SaveAction.SUPERSEDED)
-    waiting = db.execute(QUERIES["await_replacement"], {"id": new.id, "replaces": old.id}).one()
-    return Saved(Note.from_row(waiting), saved.action, old.id)
+        saved = Saved(_revise(db, new, draft, stamp), SaveAction.SUPERSEDED)
+    if saved.action is not SaveAction.UNCHANGED:
+        _await_review(db, old, saved.note, draft, stamp)
+    return replace(saved, awaits_review_to_replace=old.id)
+
+
+def _await_review(db: Connection, old: Note, new: Note, draft: Draft, stamp: Stamp) -> None:
+    """Its author gets it at once, with the old note's rules, and in place of their earlier correction of that note."""
+    db.execute(SUCCESSION["await_replacement"], {"id": new.id, "replaces": old.id, "rewords": draft.rewords})
+    for earlier in succession.corrections(db, old.id):
+        if earlier.owner == new.owner and earlier.id != new.id:
+            lifecycle.move(db, [earlier.id], Transition.SUPERSEDED, stamp)
+            lifecycle.succeed(db, {earlier.id: new.id})
+    succession.inherit(db, old, new)
+    doubts.relabel(db, [new.id])
 
 
 def _row(draft: Draft) -> dict[str, object]:

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 def require_approved(notes: Collection[Note]) -> None:
     for note in notes:
-        if note.kind is not Kind.INSIGHT:
+        if note.kind is not Kind.INSIGHT and not note.awaits_apply:
             message = f"Note {note.id} is a {note.kind}, and only an insight can be applied. Capture it as one."
-        elif note.status is not Status.APPROVED:
+        elif not note.awaits_apply:
             advice = "Approve it first." if note.status is Status.PENDING else "See its history."
             message = f"Insight {note.id} is {note.status}, and only an approved one can be applied. {advice}"
         elif note.stale_reason:
@@ -96,4 +96,4 @@ def _conclude(db: Connection, changeset: Changeset, stamp: Stamp) -> Changeset:
 
 
 def _still_approved(db: Connection, ids: Collection[int]) -> set[int]:
-    return {note.id for note in lifecycle.lock(db, ids) if note.status is Status.APPROVED}
+    return {note.id for note in lifecycle.lock(db, ids) if note.awaits_apply}

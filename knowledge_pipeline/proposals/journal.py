@@ -75,6 +75,15 @@ class Changeset:
         return [change for change in self.changes if self.stages[change.insight_id] is stage]
 
 
+@dataclass(frozen=True)
+class Entry:
+    """An insight whose text a changeset put in DataHub, and the note that stands in its place, which may be itself."""
+
+    note_id: int
+    insight_id: int
+    changeset_id: int
+
+
 def begin(db: Connection, ids: Collection[int], destination: Destination, stamp: Stamp) -> int:
     """The insights' proposals must be stored."""
     opened: int = db.scalar(QUERIES["open"], {"ids": list(ids), "destination": destination.value, **vars(stamp)})
@@ -102,6 +111,15 @@ def standing(db: Connection, urn: str) -> list[Change]:
 def holders(db: Connection, ids: Collection[int]) -> dict[int, int]:
     """For each insight that is in a changeset, and was not rolled back, which."""
     return {row.insight_id: row.changeset_id for row in db.execute(QUERIES["holders"], {"ids": list(ids)})}
+
+
+def written_for(db: Connection, ids: Collection[int]) -> list[Entry]:
+    return [Entry(*row) for row in db.execute(QUERIES["written_for"], {"ids": list(ids)})]
+
+
+def outdated_by(db: Connection, ids: Collection[int]) -> list[Entry]:
+    """The text that applying the notes takes out of DataHub."""
+    return [entry for entry in written_for(db, ids) if entry.insight_id != entry.note_id]
 
 
 def listed(db: Connection, within: Subject | None) -> list[int]:

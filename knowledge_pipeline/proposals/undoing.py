@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory import lifecycle, succession
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.proposals import edits, journal, writing
 from knowledge_pipeline.proposals.changes import Change, ChangeState
@@ -23,17 +23,27 @@ EDITED = "Someone changed what we wrote, so it was left. Remove it or its marks 
 def roll_back(
     store: Store, hub: "DataHub | None", changeset: Changeset, ids: Collection[int], stamp: Stamp
 ) -> Changeset:
-    """The insights stop reaching agents at once. One that was never applied stays approved."""
+    """The insights stop reaching agents at once. One that was never applied stays approved.
+
+    Without `hub`, what they wrote to DataHub is left for a later call.
+    """
     changes = [one for one in changeset.changes if one.insight_id in ids and one.state is not ChangeState.UNDONE]
     reason = " ".join(filter(None, (f"Changeset {changeset.id}.", stamp.reason)))
     with store.transaction() as db:
-        lifecycle.move(db, ids, lifecycle.Transition.ROLLED_BACK, replace(stamp, reason=reason), strict=False)
+        lifecycle.move(
+            db,
+            _withdrawn(db, changeset, ids),
+            lifecycle.Transition.ROLLED_BACK,
+            replace(stamp, reason=reason),
+            strict=False,
+        )
         journal.sign_rollback(db, changeset.id, stamp)
         journal.advance(db, changeset.id, ids, Stage.ROLLING_BACK)
         _record(db, changeset.id, [_undone(change) for change in changes if not change.urn])
     # Every placed change is looked for, since a write that seemed to fail may have landed.
     for (urn, aspect), group in writing.by_aspect(changes).items():
-        assert hub, "only DataHub gives a change its place"
+        if hub is None:
+            break
         with store.transaction() as db:
             others = journal.standing(db, urn)
             try:
@@ -44,6 +54,16 @@ def roll_back(
                     break
     with store.reading() as db:
         return journal.load(db, changeset.id)
+
+
+def _withdrawn(db: Connection, changeset: Changeset, ids: Collection[int]) -> list[int]:
+    """The insights, or the versions that carried their very words to a new name. A correction stays.
+
+    A rollback that is only being finished withdraws nothing, since a steward may have undone it meanwhile.
+    """
+    notes = lifecycle.lock(db, set(ids) - set(changeset.at(Stage.ROLLING_BACK)))
+    heirs = [(note, succession.newest(db, note.id)) for note in notes if note.superseded_by]
+    return [note.id for note in notes] + [new.id for old, new in heirs if new.catalog_due and new.text == old.text]
 
 
 def _undo(

@@ -1,6 +1,7 @@
 """Run every live note's check again."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -29,6 +30,12 @@ def verify_all(store: Store, directory: Directory, settings: Settings, now: date
     """Each result takes effect at once, so a pass that is cut short loses nothing. Returns how many were put off."""
     with store.reading() as db:
         notes = checked_notes(db, settings)
+    return verify(store, directory, settings, notes, now)
+
+
+def verify(store: Store, directory: Directory, settings: Settings, notes: Sequence[Note], now: datetime) -> int:
+    """The same for some notes that have a check."""
+    with store.reading() as db:
         subjects = subjects_by_id(db, {subject for note in notes for subject in note.subject_ids})
     silences: Counter[str] = Counter()
     put_off = 0

@@ -16,15 +16,17 @@ SET fingerprint = excluded.fingerprint, search_path = excluded.search_path, chan
 -- name: upsert_entities
 -- Add entities, and rewrite only those that changed or came back.
 INSERT INTO catalog_entities AS e (
-    id, connection, kind, schema_name, table_name, name, full_name, name_key, table_id, type, sampled, details
+    id, connection, kind, schema_name, table_name, name, full_name, name_key, table_id, type, sampled, details, position,
+    added_at
 )
 SELECT id, :connection, kind, schema_name, table_name, name, full_name, name_key, table_id, type,
-       coalesce(sampled, false), details
+       coalesce(sampled, false), details, position, :now
 FROM json_populate_recordset(CAST(NULL AS catalog_entities), CAST(:rows AS json))
 ON CONFLICT (id) DO UPDATE
-SET type = excluded.type, sampled = excluded.sampled, details = excluded.details, dropped_at = NULL
-WHERE (e.type, e.sampled, e.details, e.dropped_at)
-      IS DISTINCT FROM (excluded.type, excluded.sampled, excluded.details, NULL)
+SET type = excluded.type, sampled = excluded.sampled, details = excluded.details, position = excluded.position,
+    added_at = CASE WHEN e.dropped_at IS NULL THEN e.added_at ELSE excluded.added_at END, dropped_at = NULL
+WHERE (e.type, e.sampled, e.details, e.position, e.dropped_at)
+      IS DISTINCT FROM (excluded.type, excluded.sampled, excluded.details, excluded.position, NULL)
 
 -- name: mark_dropped
 -- Mark what a read did not find, unless it could not have: its schema did not answer, or a sample missed it.

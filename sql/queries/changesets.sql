@@ -31,7 +31,7 @@ JOIN memory_records r ON r.id = c.insight_id
 JOIN catalog_entities e ON e.id = c.subject_id
 WHERE c.changeset_id = CAST(:id AS bigint) OR (
     c.urn = CAST(:urn AS text) AND c.state IN ('written', 'present') AND i.stage IN ('applying', 'applied')
-    AND r.status IN ('approved', 'applied')
+    AND is_live(r.status) AND r.reviewed
 )
 ORDER BY c.insight_id, c.position
 
@@ -39,6 +39,18 @@ ORDER BY c.insight_id, c.position
 -- The changeset that each of the insights is in, unless it was rolled back.
 SELECT insight_id, changeset_id FROM changeset_insights
 WHERE insight_id = ANY (CAST(:ids AS bigint[])) AND stage <> 'rolled_back'
+
+-- name: written_for
+-- The entries that still have text in DataHub for some notes, or for notes whose place they took.
+WITH RECURSIVE earlier (note_id, id) AS (
+    SELECT id, id FROM unnest(CAST(:ids AS bigint[])) AS id
+    UNION
+    SELECT note_id, r.id FROM memory_records r JOIN earlier ON r.superseded_by = earlier.id
+)
+SELECT DISTINCT note_id, insight_id, changeset_id
+FROM earlier JOIN changeset_insights ON insight_id = id JOIN changeset_changes USING (changeset_id, insight_id)
+WHERE stage <> 'rolled_back' AND urn IS NOT NULL AND state <> 'undone'
+ORDER BY changeset_id, insight_id
 
 -- name: record
 -- Note where changes go and what came of them. Words that a redaction blanked meanwhile stay blank.

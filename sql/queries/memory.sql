@@ -48,10 +48,12 @@ WITH changed AS (
     WHERE id = ANY (CAST(:ids AS bigint[]))
     RETURNING *
 ), logged AS (
-    INSERT INTO memory_events (note_id, at, actor, change, reason, status, trust, reviewed, stale_reason)
-    SELECT id, :at, :actor, :change, :reason, status, trust, reviewed, stale_reason FROM changed
+    INSERT INTO memory_events (note_id, at, actor, change, reason, status, trust, reviewed, stale_reason, earlier_types)
+    SELECT id, :at, :actor, :change, :reason, status, trust, reviewed, stale_reason,
+           CASE last_change WHEN 'confirmed' THEN subject_types END
+    FROM changed
 )
-SELECT * FROM changed ORDER BY id
+SELECT count(*) FROM changed
 
 -- name: set_staleness
 -- Set or clear the flag on live notes where it differs, and append the event.
@@ -65,28 +67,6 @@ WITH changed AS (
 )
 INSERT INTO memory_events (note_id, at, actor, change, reason, status, trust, reviewed, stale_reason)
 SELECT id, :at, :actor, last_change, stale_reason, status, trust, reviewed, stale_reason FROM changed
-
--- name: succeed
--- Join old notes to their successors, which inherit their links and any replacement that was waiting for review.
-WITH pairs AS (
-    SELECT * FROM unnest(CAST(:old AS bigint[]), CAST(:new AS bigint[])) AS pair (old_id, new_id)
-), retired AS (
-    UPDATE memory_records r SET superseded_by = new_id FROM pairs WHERE r.id = old_id
-), waiting AS (
-    UPDATE memory_records r SET replaces = earlier.replaces
-    FROM pairs JOIN memory_records earlier ON earlier.id = old_id
-    WHERE r.id = new_id AND r.replaces IS NULL AND NOT r.reviewed AND earlier.replaces <> new_id
-)
-INSERT INTO memory_links (note_id, to_note, to_subject)
-SELECT new_id, to_note, to_subject FROM memory_links JOIN pairs ON note_id = old_id
-WHERE to_note IS DISTINCT FROM new_id
-UNION
-SELECT note_id, new_id, NULL FROM memory_links JOIN pairs ON to_note = old_id WHERE note_id <> new_id
-ON CONFLICT DO NOTHING
-
--- name: await_replacement
--- Remember which note this one retires once it is approved.
-UPDATE memory_records SET replaces = :replaces WHERE id = :id RETURNING *
 
 -- name: link
 -- Link a note to other notes and to subjects.
@@ -136,7 +116,7 @@ ORDER BY id DESC LIMIT :limit OFFSET :offset
 -- name: preferences
 -- The caller's own preferences and the global ones, but for those that a session has.
 SELECT * FROM memory_records r
-WHERE kind = 'preference' AND (owner = :caller OR persona IS NULL) AND is_live(status) AND stale_reason IS NULL
+WHERE kind = 'preference' AND (owner = :caller OR persona IS NULL) AND in_force(r, :caller)
   AND note_visible(r, :caller, :persona, CAST(:usable AS text[]))
   AND NOT EXISTS (
       SELECT FROM note_deliveries WHERE session = :session AND note_id = r.id AND via = 'briefing' AND at > :since

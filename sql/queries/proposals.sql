@@ -1,11 +1,12 @@
 -- name: ready
--- Approved insights that are not stale, oldest first. For an export, also those that were applied to the store alone.
+-- Approved insights and the successors of applied ones, if they are not stale, oldest first. For an export, also those
+-- that were applied to the store alone.
 SELECT r.id
 FROM memory_records r
 LEFT JOIN changeset_insights i ON i.insight_id = r.id AND i.stage <> 'rolled_back'
 LEFT JOIN changesets c ON c.id = i.changeset_id
-WHERE r.kind = 'insight' AND r.stale_reason IS NULL
-  AND (r.status = 'approved' OR (:exporting AND r.status = 'applied' AND c.destination = 'store'))
+WHERE r.reviewed AND is_live(r.status) AND r.stale_reason IS NULL
+  AND (r.status = 'approved' OR r.catalog_due OR (:exporting AND i.stage = 'applied' AND c.destination = 'store'))
   AND (CAST(:anchors AS bigint[]) IS NULL OR r.anchor_ids && CAST(:anchors AS bigint[]))
   AND (CAST(:connection AS text) IS NULL OR :connection = ANY (r.connections))
 ORDER BY r.id
@@ -62,8 +63,9 @@ SELECT note_id, change AS decision, at FROM memory_events
 WHERE change IN ('approved', 'rejected', 'applied', 'rolled_back') ORDER BY id DESC LIMIT 10
 
 -- name: insight_changes
--- Grows whenever an insight that a person approved changes its state, for whatever reason.
-SELECT count(*) FROM memory_events e JOIN memory_records r ON r.id = e.note_id WHERE r.kind = 'insight' AND e.reviewed
+-- Grows whenever an insight that a person approved changes its state, and whenever a decision is undone or inherited.
+SELECT count(*) FROM memory_events e JOIN memory_records r ON r.id = e.note_id
+WHERE r.kind = 'insight' AND e.reviewed OR e.change IN ('undone', 'inherited')
 
 -- name: erase
 -- Remove the insights' words from proposals and the journal, and list the datasets that they were sent to.

@@ -1,11 +1,13 @@
 -- name: relatives
--- The notes one step away: versions before and after, an author's edits that wait for review, and copies.
+-- The notes one step away: versions before and after, an author's edits that wait for review, corrections that took
+-- over a filter or a check, and copies.
 WITH given AS MATERIALIZED (SELECT * FROM memory_records WHERE id = ANY (CAST(:ids AS bigint[])))
 SELECT superseded_by AS id FROM given WHERE superseded_by IS NOT NULL
 UNION
 SELECT r.id FROM memory_records r JOIN given ON r.superseded_by = given.id
 UNION
-SELECT r.id FROM memory_records r JOIN given ON r.replaces = given.id AND r.owner = given.owner
+SELECT r.id FROM memory_records r JOIN given ON r.replaces = given.id
+WHERE r.owner = given.owner OR r.required_filter = given.required_filter OR r.check_sql = given.check_sql
 UNION
 SELECT r.id FROM memory_records r JOIN given ON r.id = given.replaces AND r.owner = given.owner
 UNION

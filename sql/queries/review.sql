@@ -29,7 +29,7 @@ WHERE awaits_review(kind, status, reviewed)
 ORDER BY kind, id LIMIT :limit OFFSET :offset
 
 -- name: neighbours
--- The live claims on each of the subjects, reviewed and recent ones first.
+-- The live claims on each of the subjects, reviewed and recent ones first, and the definitions of some terms.
 SELECT r.* FROM memory_records r
 WHERE id IN (
     SELECT near.id FROM unnest(CAST(:subjects AS bigint[])) AS subject, LATERAL (
@@ -41,6 +41,8 @@ WHERE id IN (
         ) AS on_subject
         ORDER BY reviewed DESC, id DESC LIMIT :each
     ) AS near
+    UNION
+    SELECT id FROM memory_records WHERE term_keys && CAST(:keys AS text[]) AND is_live(status)
 )
 
 -- name: stale

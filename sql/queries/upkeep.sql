@@ -2,7 +2,7 @@
 -- The required filters on these tables that may be pushed to the caller, the most trusted first.
 SELECT * FROM memory_records r
 WHERE required_filter IS NOT NULL AND anchor_ids && CAST(:tables AS bigint[])
-  AND is_live(status) AND stale_reason IS NULL
+  AND in_force(r, :caller)
   AND note_visible(r, :caller, :persona, :usable) AND may_push(kind, owner, reviewed, :caller, :share_unreviewed)
 ORDER BY reviewed DESC, id
 
@@ -14,7 +14,7 @@ WITH deprecations AS (
     FROM catalog_annotations JOIN catalog_entities ON id = entity_id
     WHERE deprecation IS NOT NULL ORDER BY entity_id, source
 ), subjects AS (
-    SELECT r.id AS note_id, s.place, e.full_name, s.old_type, e.type,
+    SELECT r.id AS note_id, r.text, r.suggested_actions, s.place, e.connection, e.table_id, e.full_name, s.old_type, e.type,
            CASE WHEN e.dropped_at IS NOT NULL THEN coalesce(dropped_table.full_name, e.full_name) END AS dropped,
            CASE WHEN r.kind <> 'catalog' THEN coalesce(whole.full_name, own.full_name) END AS deprecated,
            coalesce(whole.deprecation, own.deprecation) AS deprecation,
@@ -27,7 +27,12 @@ WITH deprecations AS (
     LEFT JOIN deprecations whole ON whole.entity_id = e.table_id
     WHERE is_live(r.status) AND (CAST(:ids AS bigint[]) IS NULL OR r.id = ANY (CAST(:ids AS bigint[])))
 )
-SELECT * FROM subjects WHERE dropped IS NOT NULL OR deprecated IS NOT NULL OR retyped ORDER BY note_id, place
+SELECT *, deprecated IS NOT NULL AND EXISTS (
+    SELECT FROM catalog_entities other
+    WHERE name_key = ANY (regexp_split_to_array(lower(text), '\W+')) AND kind = 'table' AND dropped_at IS NULL
+      AND other.connection = subjects.connection AND other.id <> subjects.table_id
+) AS names_another_table
+FROM subjects WHERE dropped IS NOT NULL OR deprecated IS NOT NULL OR retyped ORDER BY note_id, place
 
 -- name: failed_checks
 -- Live notes whose check last answered false.

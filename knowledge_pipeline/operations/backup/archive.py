@@ -11,6 +11,7 @@ from sqlalchemy.dialects.postgresql import JSON, insert
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.doubts import relabel_all
 from knowledge_pipeline.operations.backup.archive_file import Batch, Reader, header_line, row_line
 from knowledge_pipeline.operations.refresh import passes
 from knowledge_pipeline.recall.index import index_missing
@@ -104,6 +105,7 @@ def _replace(db: Connection, reader: Reader, report: Report | None) -> None:
         for serial in (each for each in table.columns if each.identity):
             db.execute(select(func.setval(func.pg_get_serial_sequence(name, serial.name), func.max(serial))))
     db.execute(text(f"ANALYZE {replaced}"))
+    relabel_all(db)  # an export of the first format has no labels
 
 
 def _require_unused(db: Connection, reader: Reader) -> None:

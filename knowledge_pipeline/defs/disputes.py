@@ -1,0 +1,35 @@
+"""The notes that are in doubt."""
+
+import dagster as dg
+
+from knowledge_pipeline.defs.automation import memory_asset
+from knowledge_pipeline.defs.metadata import read_frame, table_metadata, this_run, warning
+from knowledge_pipeline.defs.resources import KnowledgeResource
+from knowledge_pipeline.memory import doubts
+from knowledge_pipeline.memory.callers import open_connections
+
+
+@memory_asset(
+    group="upkeep",
+    reads_notes=True,
+    deps=["note_deliveries", "stale_notes"],
+    check_specs=[dg.AssetCheckSpec("no_doubt_waits_for_a_steward", asset="disputed_notes")],
+)
+def disputed_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+    """Live notes that someone called wrong or asked to withdraw, that rows contradicted, or that define one term twice.
+
+    Agents still get them, with a label. A write labels its own note at once, and this derives every label again.
+    `knowledge-pipeline review review-disputed` and the Disputed page show every objection, and take decisions.
+    """
+    runtime = knowledge.open()
+    with runtime.store.transaction() as db:
+        relabelled = doubts.relabel_all(db)
+        counts = db.execute(doubts.QUERIES["summary"]).one()._asdict()
+        preview = read_frame(db, doubts.QUERIES["preview"], open=open_connections(runtime.settings))
+        disputed = counts.pop("disputed")
+        metadata = table_metadata(db, "memory_records", preview, disputed, **counts, **this_run(relabelled=relabelled))
+    check = warning("no_doubt_waits_for_a_steward", not disputed, f"Disputed notes to decide on: {disputed:,}.")
+    return dg.MaterializeResult(metadata=metadata, check_results=[check])
+
+
+defs = dg.Definitions(assets=[disputed_notes])

@@ -1,0 +1,81 @@
+-- name: label
+-- Bring the labels of some notes, and of those that they bear on, up to date.
+SELECT label_notes(CAST(:ids AS bigint[]))
+
+-- name: label_all
+-- The same for every note. Gives how many changed.
+SELECT label_all_notes()
+
+-- name: keep
+-- Settle the doubts that were raised until a time.
+UPDATE memory_records SET kept_at = :at WHERE id = ANY (CAST(:ids AS bigint[]))
+
+-- name: carry_over
+-- Copy to a new version the old one's verdicts, the doubts in its history, and how far a steward had settled them.
+-- A search of the past goes by the times of events, so none is dated before the version itself.
+WITH verdicts AS (
+    INSERT INTO note_feedback (note_id, caller, verdict, reason, at)
+    SELECT :new, caller, verdict, reason, at FROM note_feedback WHERE note_id = :old ORDER BY id
+), raised AS (
+    INSERT INTO memory_events (note_id, at, actor, change, reason, status, trust, reviewed)
+    SELECT r.id, r.created_at, e.actor, e.change, e.reason, r.status, r.trust, r.reviewed
+    FROM memory_events e JOIN memory_records earlier ON earlier.id = e.note_id, memory_records r
+    WHERE earlier.id = :old AND r.id = :new AND e.change IN ('contradicted', 'forget_requested')
+      AND e.at > coalesce(earlier.kept_at, '-infinity')
+)
+UPDATE memory_records SET kept_at = (SELECT kept_at FROM memory_records WHERE id = :old) WHERE id = :new
+
+-- name: doubts
+-- The open doubts about some notes, oldest first.
+SELECT r.id AS note_id, d.* FROM memory_records r, doubts_of(r) d
+WHERE r.id = ANY (CAST(:ids AS bigint[])) ORDER BY r.id, d.at, d.other_id
+
+-- name: disputed
+-- A page of the disputed notes, those that others rely on first, with the definitions of one term together.
+SELECT *, count(*) OVER () AS total FROM memory_records
+WHERE disputed IS NOT NULL
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
+ORDER BY reviewed DESC, term_keys[1] NULLS FIRST, id LIMIT :limit OFFSET :offset
+
+-- name: summary
+-- How many notes are disputed, for each cause, and how many have a correction that waits.
+SELECT count(DISTINCT r.id) FILTER (WHERE disputed IS NOT NULL) AS disputed,
+       count(DISTINCT r.id) FILTER (WHERE cause = 'wrong') AS called_wrong,
+       count(DISTINCT r.id) FILTER (WHERE cause = 'term') AS defined_twice,
+       count(DISTINCT r.id) FILTER (WHERE cause = 'rows') AS contradicted_by_rows,
+       count(DISTINCT r.id) FILTER (WHERE cause = 'forget') AS asked_to_forget,
+       count(DISTINCT r.id) FILTER (WHERE corrected_by IS NOT NULL) AS correction_waiting
+FROM memory_records r LEFT JOIN doubts_of(r) ON true WHERE disputed IS NOT NULL OR corrected_by IS NOT NULL
+
+-- name: preview
+-- The latest doubts. Who objected and why is for stewards alone, so the label stands in for it.
+SELECT r.id, r.kind, d.cause, d.at AS since, d.other_id AS other_note,
+       CASE WHEN note_public(r, :open) THEN disputed END AS label,
+       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
+FROM memory_records r, doubts_of(r) d WHERE disputed IS NOT NULL ORDER BY d.at DESC, r.id LIMIT 10
+
+-- name: other_claims
+-- What people have said of the same subjects or terms, as far as the caller may see: reviewed and recent notes first.
+SELECT * FROM (
+    SELECT * FROM memory_records r
+    WHERE (
+        anchor_ids && CAST(:subjects AS bigint[]) AND subject_ids && CAST(:subjects AS bigint[]) AND kind IN ('insight', 'note')
+        OR term_keys && CAST(:keys AS text[]) AND (connections && CAST(:connections AS text[]) OR connections = '{}' OR :anywhere)
+    ) AND id <> :id AND is_live(status) AND note_visible(r, :caller, :persona, :usable)
+    OFFSET 0  -- keeps the planner on the two indexes
+) claims
+ORDER BY term_keys && CAST(:keys AS text[]) DESC, reviewed DESC, id DESC LIMIT :limit
+
+-- name: turned_down
+-- The latest notes that were rejected or rolled back on the same tables, or on none, with who did it and why.
+SELECT r.id, r.text, e.actor, e.at, e.reason
+FROM (
+    SELECT id, text FROM memory_records r
+    WHERE status IN ('rejected', 'rolled_back') AND id <> :id AND note_visible(r, :caller, :persona, :usable)
+      AND (anchor_ids && CAST(:anchors AS bigint[]) OR anchor_ids = '{}' OR :anywhere)
+    ORDER BY id + 0 DESC LIMIT :limit  -- the sum keeps the planner on the small index
+) r, LATERAL (
+    SELECT * FROM memory_events WHERE note_id = r.id AND change IN ('rejected', 'rolled_back') ORDER BY id DESC LIMIT 1
+) e
+ORDER BY r.id DESC

@@ -1,0 +1,114 @@
+-- name: succeed
+-- Join old notes to their successors, which inherit their links, the replacement that they were waiting to make, and
+-- the corrections that were waiting for them.
+WITH pairs AS (
+    SELECT * FROM unnest(CAST(:old AS bigint[]), CAST(:new AS bigint[])) AS pair (old_id, new_id)
+), retired AS (
+    UPDATE memory_records r SET superseded_by = new_id FROM pairs WHERE r.id = old_id
+), waiting AS (
+    UPDATE memory_records r
+    SET replaces = earlier.replaces, rewords = earlier.rewords, declined = r.declined || earlier.declined
+    FROM pairs JOIN memory_records earlier ON earlier.id = old_id
+    WHERE r.id = new_id AND (r.replaces IS NULL OR r.replaces = old_id) AND NOT r.reviewed AND NOT earlier.reviewed
+      AND earlier.replaces <> new_id
+), following AS (
+    UPDATE memory_records r SET replaces = new_id FROM pairs
+    WHERE r.replaces = old_id AND r.id <> new_id AND NOT r.reviewed AND r.status <> 'superseded'
+)
+INSERT INTO memory_links (note_id, to_note, to_subject)
+SELECT new_id, to_note, to_subject FROM memory_links JOIN pairs ON note_id = old_id
+WHERE to_note IS DISTINCT FROM new_id
+UNION
+SELECT note_id, new_id, NULL FROM memory_links JOIN pairs ON to_note = old_id WHERE note_id <> new_id
+ON CONFLICT DO NOTHING
+
+-- name: pass_over
+-- A correction of a correction that has ended unapproved corrects what that one did.
+UPDATE memory_records r SET replaces = nullif(ended.replaces, r.id), rewords = false
+FROM memory_records ended
+WHERE ended.id = ANY (CAST(:ids AS bigint[])) AND ended.replaces IS NOT NULL AND NOT ended.reviewed
+  AND r.replaces = ended.id AND is_live(r.status) AND NOT r.reviewed
+
+-- name: await_replacement
+-- Remember which note this one retires once it is approved.
+UPDATE memory_records SET replaces = :replaces, rewords = :rewords WHERE id = :id
+
+-- name: decline
+-- Remember which parts of a note that it replaces this one does without.
+UPDATE memory_records SET declined = :parts WHERE id = :id RETURNING *
+
+-- name: corrections
+-- The corrections that wait for a note.
+SELECT * FROM corrections_of(:id) ORDER BY id
+
+-- name: predecessor
+-- What a note leaves to its successor that its own row does not say: whether agents last had it as applied, whether a
+-- changeset holds it, and whether its check has turned false.
+SELECT (SELECT status = 'applied' FROM memory_events WHERE note_id = r.id AND is_live(status) ORDER BY id DESC LIMIT 1)
+       AND r.status <> 'rolled_back' AS applied,
+       EXISTS (SELECT FROM changeset_insights WHERE insight_id = r.id AND stage = 'applied') AS journalled,
+       EXISTS (SELECT FROM note_verifications WHERE note_id = r.id AND NOT held) AS check_failed
+FROM memory_records r WHERE id = :id
+
+-- name: inherit
+-- Give a note some parts of the one that it replaces, a wider audience, and the catalog to bring up to date.
+UPDATE memory_records r
+SET required_filter = CASE WHEN 'required_filter' = ANY (parts) THEN old_note.required_filter ELSE r.required_filter END,
+    check_sql = CASE WHEN 'check_sql' = ANY (parts) THEN old_note.check_sql ELSE r.check_sql END,
+    terms = CASE WHEN 'terms' = ANY (parts) THEN old_note.terms ELSE r.terms END,
+    term_keys = CASE WHEN 'terms' = ANY (parts) THEN old_note.term_keys ELSE r.term_keys END,
+    inherited = CASE WHEN r.reviewed THEN r.inherited || parts ELSE r.inherited END,
+    audience = r.audience || CAST(:audience AS text[]),
+    catalog_due = r.catalog_due OR (:catalog_due AND NOT EXISTS (
+        SELECT FROM changeset_insights WHERE insight_id = r.id AND stage IN ('applying', 'applied')
+    ))
+FROM memory_records old_note, CAST(:parts AS text[]) AS parts
+WHERE r.id = :new AND old_note.id = :old
+
+-- name: disinherit
+-- Take from a note all that its approval gave it, and list the notes that define the terms that it had.
+UPDATE memory_records
+SET required_filter = CASE WHEN 'required_filter' <> ALL (inherited) THEN required_filter END,
+    check_sql = CASE WHEN 'check_sql' <> ALL (inherited) THEN check_sql END,
+    verified = verified AND 'check_sql' <> ALL (inherited),
+    terms = CASE WHEN 'terms' <> ALL (inherited) THEN terms ELSE '{}' END,
+    term_keys = CASE WHEN 'terms' <> ALL (inherited) THEN term_keys ELSE '{}' END,
+    inherited = '{}', audience = '{}', catalog_due = false
+WHERE id = :id
+RETURNING ARRAY(SELECT id FROM memory_records WHERE term_keys && (SELECT term_keys FROM memory_records WHERE id = :id))
+
+-- name: release
+-- Part a note from those whose place it took since an event, and list them.
+UPDATE memory_records r SET superseded_by = NULL
+WHERE superseded_by = :id AND (status <> 'superseded' OR (
+    SELECT change = 'superseded' AND id > :since FROM memory_events
+    WHERE note_id = r.id AND change IN ('superseded', 'undone') ORDER BY id DESC LIMIT 1
+))
+RETURNING *
+
+-- name: newest
+-- The last of a note's successors, or the note itself.
+WITH RECURSIVE chain (id, superseded_by) AS (
+    SELECT id, superseded_by FROM memory_records WHERE id = :id
+    UNION
+    SELECT r.id, r.superseded_by FROM memory_records r JOIN chain ON r.id = chain.superseded_by
+)
+SELECT r.* FROM memory_records r JOIN chain USING (id) ORDER BY r.superseded_by IS NOT NULL LIMIT 1
+
+-- name: steps
+-- A note's events, each with the state that it found.
+SELECT id, change, actor, at, reviewed, earlier_types,
+       lag(status) OVER (ORDER BY id) AS status_before, lag(reviewed) OVER (ORDER BY id) AS reviewed_before
+FROM memory_events WHERE note_id = :id ORDER BY id
+
+-- name: has_predecessor
+-- Whether a note took another's place.
+SELECT EXISTS (SELECT FROM memory_records WHERE superseded_by = :id AND status = 'superseded')
+
+-- name: set_types
+-- Put back the types that a note was about before it was confirmed.
+UPDATE memory_records SET subject_types = :types WHERE id = :id
+
+-- name: set_catalog_due
+-- Say whether notes still have to be written to the catalog.
+UPDATE memory_records SET catalog_due = :due WHERE id = ANY (CAST(:ids AS bigint[])) AND catalog_due <> :due
