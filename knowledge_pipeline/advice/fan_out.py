@@ -25,11 +25,11 @@ _ADDS_UP = re.compile(r"\b(?:sum|avg|count)\s*\(\s*+(?!\*|distinct\b)", re.IGNOR
 
 
 def fan_out_warnings(lineage: Lineage, dialect: str, sql: str, statement: Statement) -> list[str]:
-    """Only a statement that adds up a column, and has a join or reads a view with one, is parsed."""
-    tables = statement.tables
-    if not tables or len(sql) > MAX_SQL or not _ADDS_UP.search(statement.masked):
+    """Only a statement that adds up a column, and has a join of keyed tables or a view with one, is parsed."""
+    if len(sql) > MAX_SQL or not _ADDS_UP.search(statement.masked):
         return []
-    if len(tables) == 1 and "join" not in statement.masked.lower() and not lineage.grain(tables[0]).repeated:
+    joins = len(statement.tables) > 1 or "join" in statement.masked.lower()
+    if not any(grain.repeated or (joins and grain.plural) for grain in map(lineage.grain, statement.tables)):
         return []
     try:
         return list(_warnings(lineage, dialect, sql))
