@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.learning.log.evidence import Evidence, evidence_of
+from knowledge_pipeline.learning.log.evidence import Evidence, Support, evidence_of, support_of
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.notes import Note
@@ -51,6 +51,7 @@ class Dossier:
     wrong: int
     feedback: list[Feedback]
     undoable: Transition | None = None  # what a steward's undo would take back
+    support: Support | None = None  # the sum of the evidence
 
 
 def dossier(runtime: Runtime, caller: Caller, note_id: int) -> Dossier:
@@ -68,6 +69,7 @@ def dossier(runtime: Runtime, caller: Caller, note_id: int) -> Dossier:
             replaces=next((old for old in replaced if old.live), None),
             linked=[other for other in linked if other.live],
             evidence=evidence_of(db, note),
+            support=support_of(db, note),
             verification=Verification(*checked) if checked else None,
             deliveries=[Deliveries(*row) for row in db.execute(QUERIES["deliveries"], key)],
             helpful=sum(given.verdict == "helpful" for given in feedback),

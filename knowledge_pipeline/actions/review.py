@@ -60,6 +60,7 @@ class Queue(View):
     related: list[NoteView]  # those that `replaces`, `rivals` and `may_contradict` name
     next_offset: int | None = optional()
     total_disputed: int = 0  # which `review_disputed` lists, with the requests to forget
+    total_listed: int = 0  # on all pages, of the category and confidence that were asked for
 
 
 class SubjectReview(View):
@@ -120,6 +121,7 @@ def bulk_review(
         related=related,
         next_offset=offset + PAGE if len(notes) > PAGE else None,
         total_disputed=disputed,
+        total_listed=tally.matching(category, confidence),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +25,10 @@ class Tally:
     categories: Counter[Category]
     confidences: Counter[Confidence]
     oldest: datetime | None
+    mixes: Counter[tuple[str | None, str | None]] = field(default_factory=Counter)  # by category and confidence
+
+    def matching(self, category: Category | None, confidence: Confidence | None) -> int:
+        return sum(n for (of, how), n in self.mixes.items() if category in (None, of) and confidence in (None, how))
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ def tally(db: Connection, subject: Subject | None) -> Tally:
     counted = Tally(Counter(), Counter(), Counter(), min((row.oldest for row in rows), default=None))
     for row in rows:
         counted.kinds[Kind(row.kind)] += row.notes
+        counted.mixes[row.category, row.confidence] += row.notes
         if row.category:
             counted.categories[Category(row.category)] += row.notes
         if row.confidence:
