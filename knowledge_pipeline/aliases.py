@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
@@ -64,6 +63,7 @@ MODULES = {
 # A name that left its module or was renamed, by that module's path today.
 NAMES = {
     "actions.views.Failure": "actions.views.ErrorView",
+    "cli.main.app": "cli.root.app",
     "learning.fixes.differences.Change": "learning.fixes.differences.Difference",
     "memory.lifecycle.Change": "memory.lifecycle.Transition",
     "warehouse.duckdb_messages.Failure": "warehouse.duckdb_messages.Refusal",
@@ -97,7 +97,7 @@ def install() -> None:
     sys.meta_path.insert(0, _Finder())
 
 
-class _Finder(MetaPathFinder):
+class _Finder:
     _holders = frozenset(name.rpartition(".")[0] for name in NAMES)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -105,21 +105,18 @@ class _Finder(MetaPathFinder):
         if root != ROOT:
             return None
         if module in MODULES:
-            return ModuleSpec(name, _Moved(f"{ROOT}.{MODULES[module]}"))
+            return ModuleSpec(name, _Moved(name, f"{ROOT}.{MODULES[module]}"))
         if module in self._holders and (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _WithOldNames(name, spec.origin)
             return spec
         return None
 
 
-class _Moved(Loader):
+class _Moved(SourceFileLoader):
     """Gives the very module, not a copy, so that classes, caches and patches are shared under both paths."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
-
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module(self._path)
+        sys.modules[module.__name__] = import_module(self.path)
 
 
 class _WithOldNames(SourceFileLoader):

@@ -61,6 +61,13 @@ def consult(visit: Visit, attempt: Attempt) -> Counsel:
         return Counsel(connection=attempt.connection)
 
 
+def record(visit: Visit, attempt: Attempt) -> None:
+    """Log a statement on which memory was consulted before its outcome was known."""
+    if visit.runtime.settings.memory.writes:
+        with _catalog(visit, attempt) as (db, inventory):
+            _log(db, visit, attempt, analyze(attempt.sql, attempt.dialect, inventory))
+
+
 def _on_statement(
     db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement
 ) -> Counsel:

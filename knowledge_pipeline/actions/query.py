@@ -5,12 +5,15 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from knowledge_pipeline.actions.consultation import CATALOG_PATIENCE_SECONDS, Attempt, Counsel, consult
+from knowledge_pipeline.actions.consultation import CATALOG_PATIENCE_SECONDS, Attempt, Counsel, consult, record
 from knowledge_pipeline.actions.views import ErrorView
 from knowledge_pipeline.actions.visits import Pushed, Visit, without_memory
+from knowledge_pipeline.advice.foresight import foreseen_error
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.sqltext.analysis import analyze
 from knowledge_pipeline.sqltext.guard import require_read
+from knowledge_pipeline.sqltext.trees import parse
+from knowledge_pipeline.warehouse.failures import ErrorClass, classify
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
 
 logger = logging.getLogger(__name__)
@@ -42,23 +45,57 @@ def execute_query(
 
 
 def advise_query(
-    visit: Visit, sql: str, connection: str | None = None, question: str | None = None, error: str | None = None
+    visit: Visit,
+    sql: str,
+    connection: str | None = None,
+    question: str | None = None,
+    error: str | None = None,
+    foresee: bool = True,
 ) -> Counsel:
-    """What `execute_query` would say beside the rows, or beside another tool's `error`. Nothing is run or logged."""
+    """What `execute_query` would say beside the rows, or beside another tool's `error`. Nothing is run or logged.
+
+    With `foresee`, a name that the catalog lacks is explained as the error that it would be.
+    """
     attempt = _attempt(visit, sql, connection, question, error)
     fault = _fault(attempt)
     if fault and fault.kind is ErrorKind.INVALID and not attempt.error:
         raise fault
-    counsel = consult(visit, attempt)
+    if foresee and not attempt.error and (foreseen := _foreseen(visit, attempt)):
+        counsel = consult(visit, replace(attempt, error=foreseen))
+        others = consult(Visit.dry_run(visit.runtime, visit.caller), attempt).warnings
+        counsel.warnings[:] = dict.fromkeys([f"Going by the catalog, {foreseen}.", *counsel.warnings, *others])
+    else:
+        counsel = consult(visit, _with_cause(visit, attempt))
     return counsel.model_copy(update={"suggestions": counsel.suggestions or []})
 
 
-def observe_query(
+def record_query(
     visit: Visit, sql: str, connection: str | None = None, error: str | None = None, milliseconds: float | None = None
-) -> Counsel:
-    """Advice on a statement that another tool has run. It is logged if our own gateway would have run it."""
+) -> None:
+    """Log a read that another tool has run. What may be prose is left out, since masking would keep its words."""
     attempt = _attempt(visit, sql, connection, None, error)
-    return consult(visit, replace(attempt, ran=_fault(attempt) is None, milliseconds=milliseconds))
+    if _fault(attempt) is None and (_is_understood(attempt.error) or parse(sql, attempt.dialect)):
+        record(visit, replace(_with_cause(visit, attempt), ran=True, milliseconds=milliseconds))
+
+
+def _with_cause(visit: Visit, attempt: Attempt) -> Attempt:
+    """Some tools say only that a statement failed. The catalog may still show why."""
+    if attempt.error is None or _is_understood(attempt.error):
+        return attempt
+    return replace(attempt, error=_foreseen(visit, attempt) or attempt.error)
+
+
+def _is_understood(error: KnowledgeError | None) -> bool:
+    return error is not None and classify(error.message).error_class is not ErrorClass.OTHER
+
+
+def _foreseen(visit: Visit, attempt: Attempt) -> QueryError | None:
+    directory = visit.runtime.directory
+    if not foreseen_error(attempt.sql, attempt.dialect, directory.inventory(attempt.connection)):
+        return None
+    directory.read_if_older(attempt.connection, CATALOG_PATIENCE_SECONDS)  # the name may be new
+    message = foreseen_error(attempt.sql, attempt.dialect, directory.inventory(attempt.connection))
+    return QueryError(message) if message else None
 
 
 def _attempt(visit: Visit, sql: str, connection: str | None, question: str | None, error: str | None = None) -> Attempt:

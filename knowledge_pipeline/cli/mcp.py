@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from knowledge_pipeline.actions.runtime import Runtime
 
 app = typer.Typer()
+HousekeepingFlag = Annotated[bool, typer.Option(help="Start a background pass, if one is due.")]
 
 
 @app.command()
@@ -24,7 +25,7 @@ def mcp(
     persona: Annotated[str | None, typer.Option(help="Your persona. Left out: analyst.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve HTTP, with the review pages, to key holders.")] = False,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="With --http. Left out: `server.port`.")] = None,
-    housekeeping: Annotated[bool, typer.Option(help="Start a background pass, if one is due.")] = True,
+    housekeeping: HousekeepingFlag = True,
 ) -> None:
     """Serve MCP on standard input and output, as a client's configuration starts it."""
     if http and (user or persona):
@@ -52,16 +53,16 @@ def mcp(
             from knowledge_pipeline.server.ports import listen
 
             listener = listen(settings.server.host, settings.server.port)
-            _prepare(runtime, housekeeping)
+            prepare_in_background(runtime, housekeeping)
             serve_http(runtime, listener)
         else:
             caller = caller_of(runtime, user, persona or "analyst")
-            _prepare(runtime, housekeeping)
+            prepare_in_background(runtime, housekeeping)
             serve_stdio(runtime, caller)
 
 
-def _prepare(runtime: "Runtime", housekeeping: bool) -> None:
-    """In the background, so that nothing delays the first answer."""
+def prepare_in_background(runtime: "Runtime", housekeeping: bool) -> None:
+    """The store and the embedder, so that nothing delays the first answer."""
 
     def prepare() -> None:
         try:

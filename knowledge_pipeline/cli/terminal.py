@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 UserOption = Annotated[str | None, typer.Option(help="Your email. Left out: your login name @localhost.")]
+PersonaOption = Annotated[str, typer.Option(help="Your persona.")]
+ConnectionOption = Annotated[str | None, typer.Option(help="The connection, if there are several.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

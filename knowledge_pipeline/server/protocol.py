@@ -1,7 +1,7 @@
 """The MCP server that both transports run."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -21,7 +21,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 
 NAME = "knowledge-pipeline"
 # Far more than there are cores, so that calls which wait on one slow warehouse hold up no others.
-_WORKERS = ThreadPoolExecutor(1024, thread_name_prefix="tool")
+WORKERS = ThreadPoolExecutor(1024, thread_name_prefix="tool")
 _CONVERSATION_KEYS = ("vscode.conversationId", "openai/session", "threadId")  # VS Code, ChatGPT and Codex
 
 Context = ServerRequestContext[Any]
@@ -39,21 +39,10 @@ def build_server(runtime: Runtime, origin_of: Callable[[Context], Origin]) -> Se
         request = origin, str(context.request_id)
         running[request] = cancel
         try:
-            call = (
-                runtime,
-                replace(origin, conversation=conversation_of(context)),
-                params.name,
-                params.arguments or {},
-                cancel,
-            )
-            reply = await asyncio.get_running_loop().run_in_executor(_WORKERS, answer_call, *call)
-        except asyncio.CancelledError:
-            cancel.cancel()
-            raise
+            origin = replace(origin, conversation=conversation_in(context.meta or {}))
+            return await call_in_worker(runtime, origin, params.name, params.arguments or {}, cancel)
         finally:
             running.pop(request, None)
-        text = types.TextContent(type="text", text=as_text(reply))
-        return types.CallToolResult(content=[text], structured_content=reply, is_error=bool(reply.get("error")))
 
     async def cancelled(context: Context, params: types.CancelledNotificationParams) -> None:
         # An older client on HTTP cancels in a request of its own, which a stateless transport ties to no call.
@@ -73,9 +62,21 @@ def build_server(runtime: Runtime, origin_of: Callable[[Context], Origin]) -> Se
     return server
 
 
-def conversation_of(context: Context) -> str | None:
-    """The id that the client gives its chat, if it gives one."""
-    meta: dict[str, Any] = dict(context.meta or {})
+async def call_in_worker(
+    runtime: Runtime, origin: Origin, name: str, given: dict[str, Any], cancel: Cancel
+) -> types.CallToolResult:
+    try:
+        call = (runtime, origin, name, given, cancel)
+        reply = await asyncio.get_running_loop().run_in_executor(WORKERS, answer_call, *call)
+    except asyncio.CancelledError:
+        cancel.cancel()
+        raise
+    text = types.TextContent(type="text", text=as_text(reply))
+    return types.CallToolResult(content=[text], structured_content=reply, is_error=bool(reply.get("error")))
+
+
+def conversation_in(meta: Mapping[str, Any]) -> str | None:
+    """The id that the client gives its chat in a request's `_meta`, if it gives one."""
     return next((str(meta[key]) for key in _CONVERSATION_KEYS if meta.get(key)), None)
 
 

@@ -1,0 +1,1 @@
+"""Memory beside another SQL tool: the proxy and the hook."""

@@ -1,0 +1,173 @@
+"""`advise` and `capture`."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from knowledge_pipeline.cli.terminal import (
+    ConnectionOption,
+    JsonFlag,
+    PersonaOption,
+    UserOption,
+    caller_of,
+    open_runtime,
+    print_json,
+    say,
+)
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+
+app = typer.Typer()
+MAX_SCRIPT = 5_000_000  # bytes
+_MAKES_TABLES = re.compile(r"\b(create|alter)\s[\w\s]{0,40}\b(table|view)\b", re.IGNORECASE)
+
+
+@app.command()
+def advise(
+    sql: Annotated[
+        list[str] | None, typer.Argument(help="A statement, or `.sql` files and folders. Left out: standard input.")
+    ] = None,
+    file: Annotated[list[Path] | None, typer.Option(help="A file or a folder. May be repeated.")] = None,
+    question: Annotated[str | None, typer.Option(help="What the statement is to answer.")] = None,
+    error: Annotated[str | None, typer.Option(help="Another tool's message, to be explained.")] = None,
+    connection: ConnectionOption = None,
+    user: UserOption = None,
+    persona: PersonaOption = "analyst",
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give the notes, warnings and suggestions for SQL, and run nothing."""
+    from knowledge_pipeline.actions.query import advise_query
+    from knowledge_pipeline.actions.visits import Visit
+    from knowledge_pipeline.beside.observation import merged
+    from knowledge_pipeline.importing.scripts import _statements as split_statements
+    from knowledge_pipeline.server.arguments import AdviseQuery
+    from knowledge_pipeline.sqltext.templates import is_template, rendered
+
+    AdviseQuery.parse({"sql": "", "question": question, "error": error})
+    replies: list[dict[str, Any]] = []
+    with open_runtime() as runtime:
+        caller = caller_of(runtime, user, persona)
+        caller.within(connection)
+        for name, script in _scripts(sql or (), file or ()):
+            if isinstance(script, KnowledgeError):
+                replies.append({"file": name, "line": 1, "error": script.message})
+                continue
+            # The catalog cannot know the names that a template or the script itself makes.
+            foresee = not (is_template(script) or _MAKES_TABLES.search(script))
+            for line, statement in split_statements(rendered(script)):
+                reply: dict[str, Any] = {"file": name, "line": line}
+                try:
+                    visit = Visit.dry_run(runtime, caller)
+                    reply |= advise_query(visit, statement, connection, question, error, foresee).model_dump(
+                        mode="json"
+                    )
+                except KnowledgeError as fault:
+                    if fault.is_outage or name is None:
+                        raise
+                    reply["error"] = fault.message
+                replies.append(reply)
+    whole = merged([{key: value for key, value in reply.items() if isinstance(value, list)} for reply in replies])
+    if as_json:
+        alone = replies[0] if len(replies) == 1 else {"notes": [], "warnings": [], "suggestions": []}
+        print_json(alone | whole | {"statements": replies})
+    else:
+        _show(replies, whole)
+    if any("error" in reply for reply in replies) or (strict and whole.get("warnings")):
+        raise typer.Exit(1)
+
+
+@app.command()
+def capture(
+    text: Annotated[str, typer.Argument(help="One self-contained fact. `-` reads standard input.")],
+    subject: Annotated[list[str] | None, typer.Option(help="A table or column it is about. May be repeated.")] = None,
+    category: Annotated[str, typer.Option(help="Such as correction or data_quality.")] = "business_context",
+    term: Annotated[list[str] | None, typer.Option(help="The term that it defines, then its other names.")] = None,
+    required_filter: Annotated[str | None, typer.Option(help="A predicate that queries should have.")] = None,
+    check_sql: Annotated[str | None, typer.Option(help="A query giving one boolean, true while it holds.")] = None,
+    replaces: Annotated[str | None, typer.Option(metavar="ID", help="The note that it corrects.")] = None,
+    connection: ConnectionOption = None,
+    user: UserOption = None,
+    persona: PersonaOption = "analyst",
+    as_json: JsonFlag = False,
+) -> None:
+    """Tell memory a fact, as an agent's `capture_insight` does. Colleagues get it once a steward approves."""
+    from knowledge_pipeline.api import connect
+
+    with connect(user=user, persona=persona) as memory:
+        written = memory.capture_insight(
+            _text_of(sys.stdin.buffer.read(MAX_SCRIPT + 1)) if text == "-" else text,
+            category=category,
+            subjects=subject or (),
+            terms=term or (),
+            required_filter=required_filter,
+            check_sql=check_sql,
+            replaces=replaces,
+            connection=connection,
+        )
+    if as_json:
+        print_json(written)
+        return
+    about = f"on {', '.join(written.subjects)}" if written.subjects else "on no table (name one with --subject)"
+    say(f"Insight {written.id}, {about}: {written.action}, {written.status}.")
+    for warning in written.warnings or ():
+        say(warning, style="yellow")
+    for note in written.similar:
+        say(f"Like note {note.id} (if that is wrong, pass --replaces {note.id}): {note.text}", style="dim")
+
+
+def _scripts(arguments: Sequence[str], files: Sequence[Path]) -> Iterator[tuple[str | None, str | KnowledgeError]]:
+    """Each with its file's name. pre-commit passes files as arguments."""
+    named = [Path(word) for word in arguments if _names_a_file(word)]
+    words = [word for word in arguments if not _names_a_file(word) and word != "-"]
+    if words or not (files or named):
+        if not words and sys.stdin.isatty():
+            raise KnowledgeError(ErrorKind.INVALID, "Give a statement or a file, or pipe one in.")
+        script = "\n;".join(words) if words else _text_of(sys.stdin.buffer.read(MAX_SCRIPT + 1))
+        if not script.strip():
+            raise KnowledgeError(ErrorKind.INVALID, "The SQL is empty. Give a statement or a file.")
+        yield None, script
+    for path in (*files, *named):
+        for each in sorted(path.rglob("*.[sS][qQ][lL]")) if path.is_dir() else [path]:
+            try:
+                if not each.is_dir():  # as dbt's compiled tests are
+                    with each.open("rb") as stream:
+                        yield str(each), _text_of(stream.read(MAX_SCRIPT + 1))
+            except KnowledgeError as error:
+                yield str(each), error
+            except OSError as error:
+                yield str(each), KnowledgeError(ErrorKind.NOT_FOUND, f"It cannot be read: {error.strerror}.")
+
+
+def _names_a_file(word: str) -> bool:
+    return word.lower().endswith(".sql") or (word != "-" and bool(re.fullmatch(r"\S+", word)))
+
+
+def _text_of(content: bytes) -> str:
+    if len(content) > MAX_SCRIPT:
+        raise KnowledgeError(ErrorKind.TOO_LARGE, f"The input is over {MAX_SCRIPT:,} bytes. Split it.")
+    try:
+        return "\n".join(re.split(r"\r\n?", content.decode("utf-8-sig")))
+    except UnicodeError:
+        raise KnowledgeError(ErrorKind.INVALID, "The input is not UTF-8. Save it as UTF-8.") from None
+
+
+def _show(replies: Sequence[dict[str, Any]], whole: dict[str, Any]) -> None:
+    """A line for each fault, as a linter gives them, and then each note once."""
+    from knowledge_pipeline.server.text import as_text
+
+    for reply in replies:
+        place = f"{reply['file']}:{reply['line']}: " if reply["file"] else ""
+        if "error" in reply:
+            say(f"{place}error: {reply['error']}", style="red")
+        for warning in reply.get("warnings", ()):
+            say(f"{place}warning: {warning}", style="yellow")
+        if suggestions := reply.get("suggestions"):
+            say(f"{place}Did you mean {', '.join(suggestions)}?")
+    if told := as_text({name: whole[name] for name in ("notes", "terms") if whole.get(name)}):
+        say(told)
+    counts = len(replies), len(whole.get("notes", ())), sum(len(reply.get("warnings", ())) for reply in replies)
+    say("{} statement(s), {} note(s), {} warning(s).".format(*counts), style="dim")
