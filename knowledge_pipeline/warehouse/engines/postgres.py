@@ -10,9 +10,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import psycopg
-from psycopg.adapt import AdaptersMap
-from psycopg.types.json import set_json_loads
-from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -20,17 +17,13 @@ from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.sqltext.tokens import tokenize
 from knowledge_pipeline.sqltext.vocabulary import QUERY_VERBS
 from knowledge_pipeline.warehouse.cancel import Cancel, Watch
+from knowledge_pipeline.warehouse.engines import postgres_values
 from knowledge_pipeline.warehouse.engines.base import CONNECT_SECONDS, DISCOVERY_SECONDS, TAG, Warehouse, quoted
 from knowledge_pipeline.warehouse.engines.postgres_catalog import QUERIES, read_catalog
 from knowledge_pipeline.warehouse.model import Limits, QueryError, Rows
-from knowledge_pipeline.warehouse.values import collect, load_json
+from knowledge_pipeline.warehouse.values import collect
 
 _IDLE_CONNECTIONS = 8
-# Python's types would lose months, infinity and years BC, so these stay as Postgres prints them.
-_KEPT_AS_TEXT = (
-    *("interval", "date", "time", "timetz", "timestamp", "timestamptz"),
-    *(f"{kind}{multi}range" for kind in ("int4", "int8", "num", "date", "ts", "tstz") for multi in ("", "multi")),
-)
 
 
 class Postgres(Warehouse):
@@ -93,11 +86,14 @@ class Postgres(Warehouse):
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
         with self._transaction(limits.seconds, cancel) as connection, connection.cursor() as cursor:
             if not _is_query(sql):
-                lines = list(cursor.stream(sql))  # a plan or a setting
-                return collect(_names(cursor), lines, limits)
-            with connection.cursor("shape", scrollable=False) as declared:
-                columns = _names(declared.execute(sql))  # plans it, so errors speak of the caller's own text
-            stream = cast(Generator[tuple[Any, ...]], cursor.stream(_bounded(sql, len(columns), limits)))
+                lines = list(cursor.stream(sql.encode()))  # a plan or a setting
+                return collect(postgres_values.column_names(cursor), lines, limits)
+            # This plans it, so errors speak of the caller's own text. `binary` takes the protocol for one statement.
+            connection.execute(f"DECLARE shape NO SCROLL CURSOR FOR {sql}".encode(), binary=True)
+            with connection.execute("FETCH 0 FROM shape") as described:
+                columns = postgres_values.column_names(described)
+                postgres_values.learn_array_types(described, cursor)
+            stream = cast(Generator[tuple[Any, ...]], cursor.stream(_bounded(sql, len(columns), limits).encode()))
             with closing(stream):  # which cancels what is left unread
                 return collect(columns, (row[1:] if row[0] else None for row in stream), limits)
 
@@ -150,33 +146,24 @@ class Postgres(Warehouse):
         }
         try:
             conninfo = psycopg.conninfo.make_conninfo(**options)
-            return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None, context=_adapters())
+            context = postgres_values.adapters()
+            connection = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None, context=context)
+            postgres_values.accept_any_bytes(connection)
         except (psycopg.Error, UnicodeError) as error:
             raise self._unavailable(error) from None
+        return connection
 
     def _explain(self, error: psycopg.Error, connection: psycopg.Connection) -> KnowledgeError:
         if connection.closed:
             return self._unavailable(error, "The connection dropped; try again.")
-        message, hint = error.diag.message_primary or str(error), error.diag.message_hint
+        message, hint = postgres_values.message_of(error)
         if isinstance(error, psycopg.errors.QueryCanceled):
             return KnowledgeError(ErrorKind.TIMEOUT, f"Postgres stopped the query: {message}. Read less.")
         return QueryError(f"{message}\nHINT: {hint}" if hint else message)
 
 
-def _adapters() -> AdaptersMap:
-    adapters = AdaptersMap(psycopg.adapters)
-    for name in _KEPT_AS_TEXT:
-        adapters.register_loader(name, TextLoader)
-    set_json_loads(load_json, adapters)
-    return adapters
-
-
 def _is_query(sql: str) -> bool:
     return any(token.text.upper() in {"(", *QUERY_VERBS} for token in (tokenize(sql, "postgres") or ())[:1])
-
-
-def _names(cursor: psycopg.Cursor) -> list[str]:
-    return [column.name for column in cursor.description or ()]
 
 
 def _bounded(sql: str, width: int, limits: Limits) -> str:

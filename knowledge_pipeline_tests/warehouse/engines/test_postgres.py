@@ -193,3 +193,54 @@ def test_a_change_to_one_table_is_seen_without_reading_the_others(postgres_url, 
         db.execute(change)
 
         assert [wh.still_has(before.find(name)) for name in ("lines", "orders")] == [False, True]
+
+
+def test_arrays_of_the_databases_own_types_arrive_as_lists(postgres_shop, connect):
+    postgres_shop.as_owner("""
+        CREATE TYPE mood AS ENUM ('ok', 'so, so'); CREATE TYPE span AS RANGE (subtype = float8);
+        CREATE TYPE pair AS (a int, b text); CREATE DOMAIN cents AS int; CREATE DOMAIN price AS cents;
+        CREATE DOMAIN moods AS mood[]; CREATE DOMAIN born AS date; CREATE DOMAIN doc AS jsonb
+    """)
+    expected = {
+        """'{{ok,NULL},{"so, so",ok}}'::mood[]""": [["ok", None], ["so, so", "ok"]],
+        "'{1,2}'::price[]": [1, 2],
+        "'{ok}'::moods": ["ok"],
+        "ARRAY['{ok}'::moods]": [["ok"]],
+        "'{infinity}'::born[]": ["infinity"],
+        """ARRAY['{"a": 1}'::doc]""": [{"a": 1}],
+        "span(1.5, 2)": "[1.5,2)",
+        "ARRAY[span(1.5, 2), 'empty']": ["[1.5,2)", "empty"],
+        "ARRAY[(1, 'x')::pair]": ["(1,x)"],
+        "'{}'::mood[]": [],
+    }
+    assert connect(postgres_shop.url).query(f"SELECT {', '.join(expected)}", LIMITS).rows == [[*expected.values()]]
+
+
+def test_a_sql_ascii_database_is_read_with_a_mark_for_each_bad_byte(postgres_shop, connect):
+    name = f"bytes_{make_url(postgres_shop.url).database}"
+    postgres_shop.as_owner(f"CREATE DATABASE {name} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    url = make_url(postgres_shop.url).set(database=name).render_as_string()
+    with psycopg.connect(url, client_encoding="SQL_ASCII") as db:
+        db.execute(
+            b"CREATE TYPE size AS ENUM ('gro\xdf');"
+            b"CREATE TABLE towns AS SELECT 'K\xf6ln'::text AS name, '{gro\xdf}'::size[] AS \"gr\xf6\xdfe\";"
+            b"COMMENT ON TABLE towns IS 'St\xe4dte';" + "CREATE VIEW städte AS SELECT 'Åre'::text AS é".encode()
+        )
+    warehouse = connect(url)
+
+    inventory = warehouse.discover()
+
+    towns = inventory.find("towns")
+    assert (towns.comment, towns.datatypes[0].definition) == ("St\ufffddte", "enum ('gro\ufffd')")
+    sample = warehouse.sample(towns, LIMITS)
+    assert (sample.columns, sample.rows) == (["name", "gr\ufffd\ufffde"], [["K\ufffdln", ["gro\ufffd"]]])
+    found = warehouse.query("SELECT é, to_json(name), ROW(name) FROM städte, towns WHERE é = 'Åre'", LIMITS)
+    assert (found.columns[0], found.rows) == ("é", [["Åre", "K\ufffdln", ["K\ufffdln"]]])
+    with pytest.raises(QueryError, match='column "ö" does not exist'):
+        warehouse.query("SELECT ö FROM towns", LIMITS)
+
+
+def test_a_view_over_a_locked_table_is_listed_at_once_without_its_definition(postgres_shop, connect):
+    with psycopg.connect(postgres_shop.url) as other:
+        other.execute("LOCK orders")
+        assert connect(postgres_shop.url).discover().find("large_orders").definition is None

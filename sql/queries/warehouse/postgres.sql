@@ -95,7 +95,7 @@ SELECT set_config('search_path', '', true)
 
 -- name: definitions
 -- Of those views. Printing one waits for the locks on all that it reads, so one that would wait is left out.
-SELECT ev_class, pg_get_viewdef(ev_class) FROM pg_rewrite
+SELECT ev_class, pg_get_viewdef(ev_class, true) FROM pg_rewrite
 WHERE rulename = '_RETURN' AND ev_class IN (SELECT unnest(%s::oid[])) AND oid NOT IN (
     SELECT d.objid
     FROM pg_locks l
@@ -103,3 +103,27 @@ WHERE rulename = '_RETURN' AND ev_class IN (SELECT unnest(%s::oid[])) AND oid NO
     JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = l.relation
     WHERE l.mode = 'AccessExclusiveLock' AND d.classid = 'pg_rewrite'::regclass
 )
+
+-- name: array_types
+-- Those of some types that are arrays, or hold arrays through a domain: each with its elements' type, past any
+-- domains, and what separates them.
+WITH RECURSIVE arrays AS (
+    SELECT typarray AS array_type, oid AS element, typbasetype AS base, typdelim FROM pg_type
+    WHERE typarray = ANY (%s::oid[])
+    UNION
+    SELECT next.*
+    FROM arrays a, LATERAL (
+        SELECT a.array_type, oid, typbasetype, a.typdelim FROM pg_type WHERE oid = a.base
+        UNION ALL
+        SELECT typarray, oid, typbasetype, typdelim FROM pg_type WHERE typarray = a.element
+    ) AS next
+)
+SELECT array_type, element, typdelim FROM arrays WHERE base = 0
+
+-- name: role_search_paths
+-- What ALTER ROLE and ALTER DATABASE have set it to here, the weakest first. The role is '' for all roles.
+SELECT coalesce(r.rolname, ''), substr(setting, length('search_path=') + 1)
+FROM pg_db_role_setting s LEFT JOIN pg_roles r ON r.oid = s.setrole, unnest(s.setconfig) AS setting
+WHERE s.setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+  AND starts_with(setting, 'search_path=')
+ORDER BY s.setdatabase <> 0
