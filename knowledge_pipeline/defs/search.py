@@ -1,17 +1,22 @@
 """What search and ambient recall read."""
 
+from collections.abc import Collection, Sequence
+from typing import cast
+
 import dagster as dg
 import pandas as pd
 from pydantic import Field
 
+from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import read_frame, table_metadata, this_run
+from knowledge_pipeline.defs.metadata import notes_warning, read_frame, table_metadata, this_run
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import sensing, still_running
+from knowledge_pipeline.defs.runs import evaluation, sensing, still_running
 from knowledge_pipeline.recall import index, vectors
 from knowledge_pipeline.recall.statistics import current_statistics
 
+COMPLETE, REFUSED = "every_note_has_a_vector", "refused_note_ids"
 _BANDS = {"2 to 9": 1, "10 to 99": 9, "100 to 999": 99, "1,000 or more": 999}
 
 
@@ -42,9 +47,9 @@ def term_statistics(knowledge: KnowledgeResource, config: SearchConfig) -> dg.Ma
     op_tags={"dagster/priority": "-1"},  # it is the slowest, so a pass on a budget does all else first
     check_specs=[
         dg.AssetCheckSpec(
-            "every_note_has_a_vector",
+            COMPLETE,
             asset="note_embeddings",
-            description="The embedder answered for each live note. One without a vector is found by keyword only.",
+            description="Each live note has a vector. One without a vector is found by keyword only.",
         )
     ],
 )
@@ -54,17 +59,14 @@ def note_embeddings(knowledge: KnowledgeResource, config: SearchConfig) -> dg.Ma
     embedder = runtime.embedder
     outcome = vectors.embed_missing(runtime.store, embedder, rebuild=config.rebuild)
     figures = {"missing": outcome.missing} | this_run(embedded=outcome.embedded)
-    model = f"{embedder.provider}: {embedder.model}" if embedder else "none"
+    model = _model(runtime)
     with runtime.store.reading() as db:
         models = read_frame(db, vectors.QUERIES["models"])
         metadata = table_metadata(db, "note_embeddings", models, int(models["vectors"].sum()), model=model, **figures)
-    complete = dg.AssetCheckResult(
-        passed=not outcome.missing,
-        severity=dg.AssetCheckSeverity.WARN,
-        description=outcome.problem and f"{outcome.missing:,} note(s) have no vector yet. {outcome.problem}",
-        metadata={"missing": outcome.missing},
+    complete = _vectors_check(
+        runtime, vectors.without_vector(runtime.store, embedder), outcome.refused, outcome.problem
     )
-    return dg.MaterializeResult(metadata=metadata, check_results=[complete])
+    return dg.MaterializeResult(metadata={**metadata, REFUSED: list(outcome.refused)}, check_results=[complete])
 
 
 @dg.asset_check(asset=note_embeddings)
@@ -96,17 +98,49 @@ embedding_job = dg.define_asset_job(
 @sensing(embedding_job)
 def provider_recovery_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
-) -> dg.RunRequest | dg.SkipReason:
-    """Runs when vectors are missing and the embedder answers: after an outage, or a change of model."""
+) -> dg.RunRequest | dg.SensorResult | dg.SkipReason:
+    """Runs when vectors are missing and the embedder answers: after an outage, or a change of model. Between runs it
+    keeps `every_note_has_a_vector` true to the store."""
     runtime = knowledge.open()
+    missing, refused = vectors.without_vector(runtime.store, runtime.embedder), _refused(context.instance, runtime)
+    problem = None
     if runtime.embedder is None:
-        return dg.SkipReason('`embedding.provider` is "none".')
-    missing = vectors.count_missing(runtime.store, runtime.embedder)
-    if not missing:
-        return dg.SkipReason("Every live note has a vector.")
-    if problem := runtime.embedder.problem():
-        return dg.SkipReason(f"{missing:,} note(s) wait for a vector. {problem}")
-    return still_running(context, embedding_job.name) or dg.RunRequest()
+        reason = '`embedding.provider` is "none".'
+    elif not missing:
+        reason = "Every live note has a vector."
+    elif {*missing} <= {*refused}:
+        reason = f"The embedder refused {len(missing):,} note(s). Each run of note_embeddings tries them again."
+    elif problem := runtime.embedder.problem():
+        reason = f"{len(missing):,} note(s) wait for a vector. {problem}"
+    else:
+        return still_running(context, embedding_job.name) or dg.RunRequest()
+    last = context.instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(note_embeddings.key, COMPLETE))
+    told = last and last.evaluation and last.evaluation.metadata.get("notes_in_all")
+    if (told.value if told else 0) == len(missing):
+        return dg.SkipReason(reason)
+    check = evaluation(note_embeddings.key, _vectors_check(runtime, missing, refused, problem))
+    return dg.SensorResult(asset_events=[check], skip_reason=reason)
+
+
+def _vectors_check(
+    runtime: Runtime, missing: Sequence[int], refused: Collection[int], problem: str | None
+) -> dg.AssetCheckResult:
+    causes = {id: "The embedder refuses its text." if id in refused else "It waits for the embedder." for id in missing}
+    notes = pd.DataFrame(sorted(causes.items(), key=lambda cause: cause[0] not in refused), columns=["id", "why"])
+    return notes_warning(runtime, COMPLETE, notes, "Notes with no vector", problem or "")
+
+
+def _refused(instance: dg.DagsterInstance, runtime: Runtime) -> list[int]:
+    """The notes that this model refused in the last run. To run for them alone would be to run for ever."""
+    event = instance.get_latest_materialization_event(note_embeddings.key)
+    shown = event.asset_materialization.metadata if event and event.asset_materialization else {}
+    if REFUSED not in shown or shown["model"].value != _model(runtime):
+        return []
+    return cast(list[int], shown[REFUSED].value)
+
+
+def _model(runtime: Runtime) -> str:
+    return f"{runtime.embedder.provider}: {runtime.embedder.model}" if runtime.embedder else "none"
 
 
 defs = dg.Definitions(

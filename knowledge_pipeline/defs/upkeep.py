@@ -7,7 +7,15 @@ import dagster as dg
 from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.catalog import NO_CHANGE, NO_WAREHOUSE, catalog_refresh, observe
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import notes_metadata, read_frame, table_metadata, this_run, warning
+from knowledge_pipeline.defs.metadata import (
+    linked,
+    notes_metadata,
+    notes_warning,
+    read_frame,
+    table_metadata,
+    this_run,
+    warning,
+)
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import news_of, observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.errors import KnowledgeError
@@ -17,7 +25,7 @@ from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.upkeep import staleness, usage, verifications
 from knowledge_pipeline.upkeep.watch import look_for_changes, tick_seconds
 
-UPKEEP, USAGE = named_queries("upkeep"), named_queries("usage")
+UPKEEP, USAGE, PREVIEWS = map(named_queries, ("upkeep", "usage", "previews"))
 SLOW_LOOK_SECONDS, LONGEST_REST_SECONDS = 6, 600
 WRITES_OFF = "Decay is paused: with `memory.writes` off, no use is recorded."
 
@@ -50,7 +58,12 @@ def note_verifications(knowledge: KnowledgeResource) -> dg.MaterializeResult:  #
         counts = db.execute(UPKEEP["checks_summary"]).one()._asdict()
         preview = read_frame(db, UPKEEP["checks_preview"], open=open_connections(runtime.settings))
         metadata = table_metadata(
-            db, "note_verifications", preview, counts.pop("checks"), **counts, **this_run(put_off=put_off)
+            db,
+            "note_verifications",
+            linked(runtime, preview, "note_id"),
+            counts.pop("checks"),
+            **counts,
+            **this_run(put_off=put_off),
         )
     unknown = counts["could_not_check"]
     said = f"Checks that could not run: {unknown:,}. Put off: {put_off:,}. Their notes stay as they were."
@@ -68,7 +81,7 @@ def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
         flagged = staleness.update_flags(db, runtime.now())
         counts = db.execute(UPKEEP["stale_summary"]).one()._asdict() | this_run(**vars(flagged))
         preview = read_frame(db, UPKEEP["stale_preview"], open=open_connections(runtime.settings))
-        metadata = table_metadata(db, "memory_records", preview, counts.pop("stale"), **counts)
+        metadata = table_metadata(db, "memory_records", linked(runtime, preview), counts.pop("stale"), **counts)
     return dg.MaterializeResult(metadata=metadata)
 
 
@@ -84,7 +97,14 @@ def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: i
         changed = usage.count_usage(db)
         counts = db.execute(USAGE["usage_summary"]).one()._asdict()
         preview = read_frame(db, USAGE["usage_preview"], open=open_connections(runtime.settings))
-        metadata = table_metadata(db, "note_usage", preview, counts.pop("notes"), **counts, **this_run(changed=changed))
+        metadata = table_metadata(
+            db,
+            "note_usage",
+            linked(runtime, preview, "note_id"),
+            counts.pop("notes"),
+            **counts,
+            **this_run(changed=changed),
+        )
     disputed = counts["disputed"]
     said = f"Live notes that more people call wrong than helpful: {disputed:,}."
     return dg.MaterializeResult(metadata=metadata, check_results=[warning("no_note_is_disputed", not disputed, said)])
@@ -108,9 +128,10 @@ def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
 @dg.asset_check(asset=stale_notes)
 def no_written_note_is_withheld(knowledge: KnowledgeResource) -> dg.AssetCheckResult:
     """No note that a person wrote or approved is stale. One that is needs a steward to confirm, edit or forget it."""
-    with knowledge.open().store.reading() as db:
-        count = db.execute(UPKEEP["stale_summary"]).one().written_by_people
-    return warning("no_written_note_is_withheld", not count, f"Stale notes for a steward to review: {count:,}.")
+    runtime = knowledge.open()
+    with runtime.store.reading() as db:
+        notes = read_frame(db, PREVIEWS["withheld"], open=open_connections(runtime.settings))
+    return notes_warning(runtime, "no_written_note_is_withheld", notes, "Stale notes for a steward to review")
 
 
 verify_job = dg.define_asset_job(

@@ -1,12 +1,14 @@
 """Ask the store for the notes that are worth ranking."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+import psycopg
 from sqlalchemy import Connection, TextClause, text
 
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
@@ -71,9 +73,10 @@ class Candidates:
         """By the HNSW index, unless the filters leave fewer than `at_least` of the neighbours that it reaches."""
         if not self.filters.subject:
             statement = in_space(self._sought("by_meaning"), meaning.space)
-            ids: list[int] = self._run(statement, vector=meaning.vector, limit=limit)[0].array
-            if len(ids) >= at_least:
-                return ids
+            with suppress(psycopg.InternalError):  # the index is damaged, until `note_embeddings` builds it anew
+                ids: list[int] = self._run(statement, vector=meaning.vector, limit=limit)[0].array
+                if len(ids) >= at_least:
+                    return ids
         return self.by_meaning_exactly(meaning, limit)
 
     def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[int]:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Connection, TextClause, text
+from pgvector import HalfVector
+from sqlalchemy import Connection, TextClause, exc, text
 
 from knowledge_pipeline.embedding.model import EmbeddingError, Purpose, Vectors
 from knowledge_pipeline.embedding.providers import Embedder
@@ -33,7 +34,7 @@ class Space:
 @dataclass(frozen=True)
 class Meaning:
     space: Space
-    vector: str
+    vector: HalfVector
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class Embedded:
     embedded: int = 0
     missing: int = 0
     problem: str | None = None  # why some are still missing
+    refused: tuple[int, ...] = ()  # those of them whose text the embedder would not take, though it answers
 
 
 def embed_now(store: Store, embedder: Embedder | None, notes: Sequence[Note]) -> None:
     """A quick try for a writer who is waiting. What it misses, `embed_missing` does later."""
     if embedder and notes:
-        with suppress(KnowledgeError):
+        with suppress(KnowledgeError, exc.InternalError):  # the latter from a damaged index
             vectors = embedder.embed_quickly([passage(note) for note in notes], Purpose.NOTE)
             with store.transaction() as db:
                 db.execute(QUERIES["impatient"])
@@ -56,37 +58,46 @@ def embed_now(store: Store, embedder: Embedder | None, notes: Sequence[Note]) ->
 def embed_missing(
     store: Store, embedder: Embedder | None, report: Callable[[int, int], None] | None = None, *, rebuild: bool = False
 ) -> Embedded:
-    """Each batch is kept as it is done. A fault of the embedder ends the work, and is returned."""
+    """Each batch is kept as it is done. A fault of the embedder ends the work, and is returned.
+
+    A text that it refuses holds up no other, and an index that has been damaged is built anew.
+    """
     if embedder is None:
         return Embedded()
     with store.exclusive("embedding"):
         with store.reading() as db:
             space = None if rebuild else find_space(db, embedder)
             ids = _missing(db, space)
-            if space and len(ids) > max(BULK, db.scalar(QUERIES["count"], {"model": space.id})):
+            is_bulk = space and len(ids) > max(BULK, db.scalar(QUERIES["count"], {"model": space.id}))
+            if space and (is_bulk or _is_damaged(db, space)):
                 db.execute(in_space(QUERIES["drop_index"], space))
         done, problem = 0, None
+        refused: dict[int, str] = {}
         try:
             while batch := ids[done : done + BATCH]:
                 with store.reading() as db:
                     notes = notes_by_id(db, batch)
-                vectors = embedder.embed_patiently([passage(note) for note in notes])
-                with store.transaction() as db:
-                    _store(db, embedder, notes, vectors)
+                refused |= _embed(store, embedder, notes)
                 done += len(batch)
                 if report:
                     report(done, len(ids))
         except EmbeddingError as error:
             problem = error.message
         _ensure_index(store, embedder)
-    return Embedded(done, len(ids) - done, problem)
+    embedded = done - len(refused)
+    return Embedded(embedded, len(ids) - embedded, problem or next(iter(refused.values()), None), tuple(refused))
 
 
 def count_missing(store: Store, embedder: Embedder | None) -> int:
+    return len(without_vector(store, embedder))
+
+
+def without_vector(store: Store, embedder: Embedder | None) -> Sequence[int]:
+    """A live note for each claim that lacks one."""
     if embedder is None:
-        return 0
+        return ()
     with store.reading() as db:
-        return len(_missing(db, find_space(db, embedder)))
+        return _missing(db, find_space(db, embedder))
 
 
 def passage(note: Note) -> str:
@@ -107,7 +118,7 @@ def find_space(db: Connection, embedder: Embedder, dimensions: int | None = None
 
 def meaning_of(db: Connection, embedder: Embedder, vector: Vectors) -> Meaning:
     """Before the model's first vector is stored, it is in a space that holds no other."""
-    return Meaning(find_space(db, embedder, len(vector)) or Space(0, len(vector)), vector_text(vector))
+    return Meaning(find_space(db, embedder, len(vector)) or Space(0, len(vector)), HalfVector(vector))
 
 
 def stored_meaning(db: Connection, embedder: Embedder, note: Note) -> Meaning | None:
@@ -122,11 +133,41 @@ def in_space(query: TextClause, space: Space) -> TextClause:
 
 
 def vector_text(vector: Vectors) -> str:
-    return "[" + ("%.5f," * len(vector) % tuple(vector.tolist()))[:-1] + "]"
+    return HalfVector(vector).to_text()
 
 
 def _missing(db: Connection, space: Space | None) -> Sequence[int]:
     return db.scalars(QUERIES["missing"], {"model": space.id if space else 0}).all()
+
+
+def _embed(store: Store, embedder: Embedder, notes: Sequence[Note]) -> dict[int, str]:
+    """Returns why each refused note was. They are found by halving the batch, while the embedder answers a probe."""
+    try:
+        vectors = embedder.embed_patiently([passage(note) for note in notes])
+    except EmbeddingError as error:
+        if embedder.problem():
+            raise
+        if not (half := len(notes) // 2):
+            return {note.id: error.message for note in notes}
+        return _embed(store, embedder, notes[:half]) | _embed(store, embedder, notes[half:])
+    try:
+        with store.transaction() as db:
+            _store(db, embedder, notes, vectors)
+    except exc.InternalError:  # a damaged index refuses rows
+        with store.transaction() as db:
+            if space := find_space(db, embedder):
+                db.execute(in_space(QUERIES["drop_index"], space))
+            _store(db, embedder, notes, vectors)
+    return {}
+
+
+def _is_damaged(db: Connection, space: Space) -> bool:
+    """Before pgvector 0.8.4, a vacuum can damage an HNSW index."""
+    try:
+        db.execute(in_space(QUERIES["walk_index"], space))
+    except exc.InternalError:
+        return True
+    return False
 
 
 def _store(db: Connection, embedder: Embedder, notes: Sequence[Note], vectors: Vectors) -> None:
@@ -134,7 +175,7 @@ def _store(db: Connection, embedder: Embedder, notes: Sequence[Note], vectors: V
     while (space := find_space(db, embedder, dimensions)) is None:
         model = {"provider": embedder.provider, "name": embedder.model, "dimensions": dimensions}
         db.execute(QUERIES["add_model"], model)
-    rows = {"ids": [note.id for note in notes], "embeddings": [vector_text(vector) for vector in vectors]}
+    rows = {"ids": [note.id for note in notes], "embeddings": [HalfVector(vector) for vector in vectors]}
     db.execute(QUERIES["store"], {"model": space.id, **rows})
 
 

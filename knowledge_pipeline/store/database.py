@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 import psycopg
+from pgvector.psycopg import register_vector
 from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, exc, make_url
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -50,6 +51,8 @@ class Store:
         # A pool of its own spares each read the switch of isolation level.
         self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
         event.listen(self._autocommit, "connect", _tune_for_reads)
+        for engine in (self._engine, self._autocommit):  # which connect only once the extension is there
+            event.listen(engine, "connect", _bind_vectors)
         self._prepared = False
         self._preparing = threading.Lock()
 
@@ -193,6 +196,11 @@ def _replace_if_dead(connection: psycopg.Connection[Any], record: ConnectionPool
             connection.rollback()
     except psycopg.Error as error:
         raise exc.InvalidatePoolError from error
+
+
+def _bind_vectors(connection: psycopg.Connection[Any], record: object) -> None:
+    register_vector(connection)
+    connection.rollback()
 
 
 def _tune_for_reads(connection: psycopg.Connection[Any], record: ConnectionPoolEntry) -> None:

@@ -55,6 +55,18 @@ async def test_no_literal_reaches_any_table_or_a_dagster_log(home, runtime, capl
     assert FIX in kept and "zqsecret" not in kept and "73917391" not in kept
 
 
+def test_a_new_fix_is_readable_on_its_assets_page_unless_its_connection_is_restricted(home, runtime):
+    def preview():
+        [made] = home.materialize(*LEARNING[1:3]).asset_materializations_for_node("distilled_notes")
+        return made.metadata["preview"].value.replace("\\", "")
+
+    runtime.directory.read("shop")
+    play(runtime, "a", WRONG, RIGHT)
+    assert FIX in preview()
+    home.database("shop", "", personas=["analyst"])
+    assert "order" not in (hidden := preview()) and "its page](<http://127.0.0.1:8765/notes/1>)" in hidden
+
+
 def test_the_sensor_and_the_schedule_run_only_when_there_is_something_to_learn(home, runtime, resources):
     def ticks():
         with dg.instance_for_test() as instance:

@@ -5,10 +5,13 @@ from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.defs import upkeep
 from knowledge_pipeline.defs.automation import HOLDS_NOTES
 from knowledge_pipeline.defs.catalog import catalog_refresh_schedule
+from knowledge_pipeline.defs.notes import new_notes_sensor
 from knowledge_pipeline.defs.resources import KnowledgeResource, close_all
+from knowledge_pipeline.memory import lifecycle
+from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.recall.sessions import Via
 from knowledge_pipeline_tests.catalog.manifests import model, write_manifest
-from knowledge_pipeline_tests.homes import ANALYST, put
+from knowledge_pipeline_tests.homes import ANALYST, put, stamp
 from knowledge_pipeline_tests.importing.files import stored
 
 CATALOG = ("warehouse_schemas", "dbt_project", "catalog_entities", "catalog_notes", "stale_notes")
@@ -76,6 +79,25 @@ def test_the_sensor_fires_on_a_dropped_column_and_rests_once_its_note_is_flagged
         "preview"
     ]
     assert failed_checks(result) == {"no_written_note_is_withheld"}
+
+
+def test_the_check_says_which_notes_are_withheld_and_why_and_passes_once_they_are_dealt_with(home, runtime, daemon):
+    note = put(runtime, "Only analysts know that amounts are in cents.", "orders.amount")
+    home.database("shop", "ALTER TABLE orders DROP amount")
+    daemon.due()
+    daemon.run(*CATALOG, "captured_notes")
+    check = daemon.check("stale_notes", "no_written_note_is_withheld")
+    listed = check.metadata["notes"].value
+    assert not check.passed and f"[note {note.id}](<http://127.0.0.1:8765/notes/{note.id}>)" in listed
+    assert "shop.orders.amount was dropped" in listed and "cents" not in listed
+
+    daemon.due()
+    with runtime.store.transaction() as db:
+        lifecycle.move(db, [note.id], Transition.FORGOTTEN, stamp())
+    daemon.tick(new_notes_sensor)
+    assert "stale_notes" in daemon.due()
+    daemon.run("stale_notes")
+    assert daemon.check("stale_notes", "no_written_note_is_withheld").passed
 
 
 def test_a_deprecation_in_dbt_flags_a_note_and_a_broken_manifest_does_not_clear_it(home, tick):

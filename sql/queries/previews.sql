@@ -6,13 +6,24 @@ WHERE attrelid = CAST(:table AS regclass) AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum
 
 -- name: notes
--- Notes in the order given, with the words of only those that every persona may see.
-SELECT id, kind, status, trust, created_at,
-       CASE WHEN note_public(r, :open) THEN subjects END AS subjects,
-       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
-FROM memory_records r
+-- Notes in the order given, with the words of only those that every persona may see. A fix is shown too, if every
+-- persona may use its connection: it names a mistake and what worked, and holds no value and nobody's words.
+SELECT id, CASE WHEN shown THEN text ELSE '(not public)' END AS text, kind, status, trust,
+       CASE WHEN shown THEN subjects END AS subjects, created_at
+FROM memory_records r,
+     LATERAL (SELECT note_public(r, :open) OR (
+         kind = 'fix' AND source IS NOT NULL AND is_live(status) AND connections <@ CAST(:open AS text[])
+     )) AS rule (shown)
 WHERE id = ANY (CAST(:ids AS bigint[]))
 ORDER BY array_position(CAST(:ids AS bigint[]), id)
+
+-- name: withheld
+-- The stale notes that a person wrote or approved, the latest first. A reason tells only of the catalog or of a check's
+-- answer, so it is shown where every persona may use the connection.
+SELECT id, CASE WHEN connections <@ CAST(:open AS text[]) THEN stale_reason ELSE '(not public)' END AS why,
+       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text, changed_at AS since
+FROM memory_records r WHERE stale_reason IS NOT NULL AND is_live(status) AND (source IS NULL OR reviewed)
+ORDER BY changed_at DESC, id
 
 -- name: captured
 -- How many notes people and agents wrote, the newest of them, and the last change to any note.

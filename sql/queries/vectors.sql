@@ -17,7 +17,7 @@ GROUP BY content_hash ORDER BY 1 DESC
 
 -- name: vector
 -- Of one claim.
-SELECT CAST(embedding AS text) FROM note_embeddings WHERE content_hash = :content_hash AND model_id = :model
+SELECT embedding FROM note_embeddings WHERE content_hash = :content_hash AND model_id = :model
 
 -- name: impatient
 -- For a write, which must not wait while an index is built.
@@ -26,8 +26,8 @@ SET LOCAL lock_timeout = '500ms'
 -- name: store
 -- A note that was redacted meanwhile has lost its hash, and gets no vector.
 INSERT INTO note_embeddings AS e (model_id, content_hash, embedding)
-SELECT :model, r.content_hash, CAST(given.embedding AS halfvec)
-FROM unnest(CAST(:ids AS bigint[]), CAST(:embeddings AS text[])) AS given (id, embedding)
+SELECT :model, r.content_hash, given.embedding
+FROM unnest(CAST(:ids AS bigint[]), CAST(:embeddings AS halfvec[])) AS given (id, embedding)
 JOIN memory_records r ON r.id = given.id AND NOT starts_with(r.content_hash, 'redacted')
 ORDER BY r.id
 FOR SHARE OF r
@@ -46,6 +46,19 @@ SELECT set_config('maintenance_work_mem', '512MB', true), set_config('max_parall
 CREATE INDEX IF NOT EXISTS note_embeddings_{model} ON note_embeddings
 USING hnsw ((CAST(embedding AS halfvec({dimensions}))) halfvec_ip_ops) WITH (ef_construction = 128)
 WHERE model_id = {model}
+
+-- name: walk_index
+-- Fails if the index is damaged among the thousand neighbours of the newest note that has a vector.
+SELECT count(*) FROM (
+    SELECT FROM note_embeddings WHERE model_id = {model}
+      AND (SELECT set_config('hnsw.ef_search', '1000', true)) <> ''
+    ORDER BY CAST(embedding AS halfvec({dimensions})) <#> (
+        SELECT CAST(embedding AS halfvec({dimensions}))
+        FROM memory_records r JOIN note_embeddings USING (content_hash)
+        WHERE model_id = {model} ORDER BY r.id DESC LIMIT 1
+    )
+    LIMIT 1000
+) AS near
 
 -- name: drop_index
 -- Until it is back, searches compare every vector.
