@@ -42,7 +42,8 @@ def advise(
     """Names for the unknown one, best first, and the fixes and warnings that explain this error."""
     statement = analyze(sql, dialect, inventory)
     failure = masked_failure(error, statement, error_kind)
-    as_given = Failure(failure.error_class, classify(error, error_kind).name)  # its name may be masked in the other
+    named = classify(error, error_kind, dialect).name  # which may be masked in the other
+    as_given = Failure(failure.error_class, named)
     terms = terms_of(sql, dialect, inventory) if len(sql) <= MAX_SQL else []
     tables = tables_at_fault(terms, failure) or [table.qualified_name for table in statement.tables]
     wanted = {"source": SOURCE, "connection": connection, "signs": signs(terms, failure), **caller.visibility}

@@ -159,6 +159,20 @@ class Directory:
         failures = self.look_at_all(connections, patience)
         return Survey({name: seen.inventory for name, seen in self.seen(connections).items()}, failures)
 
+    def find(
+        self,
+        db: Connection,
+        name: str,
+        connections: Collection[str],
+        kinds: Collection[SubjectKind] = tuple(SubjectKind),
+        *,
+        dropped: bool = False,
+    ) -> Subject | None:
+        """The subject of that name among those that are stored."""
+        return find_subject(
+            db, name, connections, kinds, dropped=dropped, dialect_of=lambda each: self.warehouse(each).dialect
+        )
+
     def resolve(
         self,
         name: str,
@@ -172,11 +186,11 @@ class Directory:
             # A warehouse that was never read might hold the name too.
             unread = set(connections) - entities.stored_fingerprints(db, connections).keys()
             unread = {connection for connection in unread if not self._entries[connection].lookout.failure}
-            if not unread and (subject := find_subject(db, name, connections, kinds, dropped=dropped)):
+            if not unread and (subject := self.find(db, name, connections, kinds, dropped=dropped)):
                 return subject
         failures = self.read_all(connections, RESOLVE_PATIENCE_SECONDS)
         with self._store.reading() as db:
-            if subject := find_subject(db, name, connections, kinds, dropped=dropped):
+            if subject := self.find(db, name, connections, kinds, dropped=dropped):
                 return subject
             unknown = unknown_subject(db, name, connections, kinds)
         if not failures:

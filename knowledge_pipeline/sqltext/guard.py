@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from sqlglot.tokenizer_core import Token, TokenType
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext import vocabulary
+from knowledge_pipeline.sqltext.ambiguity import may_be_read_otherwise
 from knowledge_pipeline.sqltext.tokens import SQLPP, STRINGS, nesting, tokenize
 
 MAX_SQL_BYTES = 256 * 1024
@@ -16,8 +17,6 @@ MAX_NESTING = 100
 _LITERAL = "'"
 _BEFORE_TABLE = ("FROM", "JOIN", "LATERAL", ",", ".", "(")
 _EXPLAINABLE = (vocabulary.QUERY_VERBS | vocabulary.WRITE_VERBS | {"SHOW"}) - {"ANALYZE"}
-_BLANK = re.compile(r"(?:[ \t\r\n\f\v]|(?:--|//)[^\r\n]*)*")
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
 def require_read(sql: str, dialect: str) -> str:
@@ -39,6 +38,9 @@ def require_read(sql: str, dialect: str) -> str:
     if max(accumulate(map(nesting, words))) > MAX_NESTING:
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"The SQL is nested over {MAX_NESTING} deep. Flatten it with WITH.")
     _check_opening(words, dialect)
+    if dialect == "snowflake":  # whose pipe chains statements of any kind
+        for position in (position for position, word in enumerate(words) if word == "->>"):
+            _check_opening(words[position + 1 : position + MAX_NESTING + 2], dialect)
     _check_clauses(words, dialect)
     _check_functions(statement, words, dialect)
     return sql[start:end]
@@ -52,43 +54,12 @@ def _read_tokens(sql: str, dialect: str) -> tuple[Token, ...]:
     tokens = tokenize(sql, dialect)
     if tokens is None:
         raise KnowledgeError(ErrorKind.INVALID, "The SQL leaves a quote or a comment open. Close it.")
-    if _may_be_read_otherwise(sql, tokens, dialect):
+    if may_be_read_otherwise(sql, tokens, dialect):
         raise KnowledgeError(
             ErrorKind.INVALID,
-            "The SQL has a comment, space or continued string that could be read two ways. Write it plainly.",
+            "The SQL has a comment, space, escape or continued string that could be read two ways. Write it plainly.",
         )
     return tokens
-
-
-def _may_be_read_otherwise(sql: str, tokens: Sequence[Token], dialect: str) -> bool:
-    """Where sqlglot and the engine disagree on what is code, the guard would check the wrong text."""
-    if dialect not in vocabulary.TESTED_DIALECTS:
-        return bool(re.search(r"/\*M?!|\{#", sql))  # MySQL runs such a comment; sqlglot skips such a template
-    if dialect not in ("postgres", "duckdb"):
-        return False
-    for first, second in pairwise(tokens):
-        if first.token_type == TokenType.BYTE_STRING and second.token_type == TokenType.STRING:
-            return True
-    if dialect == "duckdb":
-        sql = re.sub(r"[^\S\r\n]", " ", sql)  # it takes any Unicode space for a space
-    ends = [0, *(token.end + 1 for token in tokens)]
-    starts = [*(token.start for token in tokens), len(sql)]
-    return not all(_is_blank(sql[end:start]) for end, start in zip(ends, starts, strict=True) if start > end)
-
-
-def _is_blank(gap: str) -> bool:
-    """Whether the text between two tokens is only spaces and whole, possibly nested, comments."""
-    position = depth = 0
-    while True:
-        if not depth:
-            position = blank.end() if (blank := _BLANK.match(gap, position)) else position
-            if not gap.startswith("/*", position):
-                return position == len(gap)
-        edge = _COMMENT_EDGE.search(gap, position)
-        if edge is None:
-            return False
-        depth += 1 if edge[0] == "/*" else -1
-        position = edge.end()
 
 
 def _word(token: Token) -> str:
@@ -120,17 +91,18 @@ def _check_opening(words: list[str], dialect: str) -> None:
 def _check_clauses(words: list[str], dialect: str) -> None:
     last_set = max((position for position, word in enumerate(words) if word == "SET"), default=-1)
     unpivots = dialect == "duckdb" and "UNPIVOT" in words
-    # Some engines need no semicolon between statements, so there any verb may start one.
-    verbs = frozenset() if dialect in vocabulary.TESTED_DIALECTS or words[0] == "SHOW" else vocabulary.BATCH_VERBS
+    effects = vocabulary.PHRASES_WITH_EFFECTS.get(dialect, {})
     for position, (before, word, after) in enumerate(zip(["", *words], words, [*words[1:], ""], strict=False)):
+        if reason := effects.get(f"{word} {after}") or effects.get(word):
+            raise _refusal(reason)
+        if words[0] != "SHOW" and vocabulary.starts_write(before, word, after, dialect):
+            raise _refusal(f"{word} is not a read")
         if before in (".", "AS"):
             continue
         if word == "INTO" and not (unpivots and after == "NAME"):
             raise _refusal("INTO writes a table or a file")
-        if (
-            (word == "DELETE" and after == "FROM" and before not in ("SELECT", ","))
-            or (word == "UPDATE" and position < last_set)
-            or (word in verbs and (after != "(" or word.startswith("EXEC")))
+        if (word == "DELETE" and after == "FROM" and before not in ("SELECT", ",")) or (
+            word == "UPDATE" and position < last_set
         ):
             raise _refusal(f"{word} is not a read")
         if word == "FOR" and vocabulary.ROW_LOCK.match(" ".join(words[position + 1 : position + 4])):
@@ -138,18 +110,26 @@ def _check_clauses(words: list[str], dialect: str) -> None:
 
 
 def _check_functions(tokens: Sequence[Token], words: list[str], dialect: str) -> None:
-    unsafe = vocabulary.unsafe_functions(dialect)
+    unsafe, is_postgres = vocabulary.unsafe_functions(dialect), dialect in ("postgres", "redshift")
     for position, (before, token, after) in enumerate(zip(["", *words], tokens, [*words[1:], ""], strict=False)):
         # Postgres also calls f(x) as x.f, and has views over its own files.
-        called = after == "(" or (dialect == "postgres" and (before == "." or token.text.lower().startswith("pg_")))
+        called = after == "(" or (is_postgres and (before == "." or token.text.lower().startswith("pg_")))
         is_operator = token.token_type == TokenType.GLOB and before not in _BEFORE_TABLE
         if not called or is_operator or words[position] == _LITERAL:
             continue
         name = token.text.lower()
         if unsafe.fullmatch(name):
             raise _refusal(f"{name} can write, signal, run other SQL or read the server's files")
+        if name == "identifier" and _is_called(words[position + 1 : position + MAX_NESTING]):
+            raise _refusal("IDENTIFIER hides which function is called")
         if dialect == "postgres" and re.fullmatch("crosstab[234]?", name):
             _check_nested_queries(tokens[position + 1 :], dialect, after)
+
+
+def _is_called(words: list[str]) -> bool:
+    """Whether the brackets that the words start with are followed by more, or do not close."""
+    closed = next((at for at, depth in enumerate(accumulate(map(nesting, words))) if not depth), None)
+    return closed is None or words[closed + 1 : closed + 2] == ["("]
 
 
 def _check_nested_queries(tokens: Sequence[Token], dialect: str, opening: str) -> None:

@@ -75,16 +75,26 @@ class Inventory:
                 named[name.casefold()].append(table)
         return dict(named)
 
-    def find(self, name: str, schema: str = "") -> Table | None:
-        """The table that a statement means. `schema` is all that it wrote before the name."""
+    def find(self, name: str, schema: str = "", by_case: bool = False) -> Table | None:
+        """The table that a statement means. `schema` is all that it wrote before the name.
+
+        With `by_case`, as where an engine tells `Orders` from `orders`, that spelling counts for more than the search
+        path. A table in another case is still found if it is the only one, since dbt and people write names so.
+        """
         given = f".{schema.casefold()}"
 
         def in_schema(table: Table) -> bool:
             own = f".{table.schema.casefold()}"
             return not schema or not table.schema or own.endswith(given) or given.endswith(own)
 
-        def distance(table: Table) -> tuple[int, bool]:
+        def distance(table: Table) -> tuple[int, ...]:
             path = self.search_path
-            return path.index(table.schema) if table.schema in path else len(path), table.name != name
+            return (
+                by_case and table.name != name,
+                not f".{table.schema}".endswith(f".{schema}"),
+                path.index(table.schema) if table.schema in path else len(path),
+                not any(table.schema.startswith(f"{default.partition('.')[0]}.") for default in path),  # its database
+                table.name != name,
+            )
 
         return min(filter(in_schema, self._by_name.get(name.casefold(), ())), key=distance, default=None)

@@ -8,7 +8,9 @@ from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from knowledge_pipeline.sqltext.identifiers import looked_up
 from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.paths import spelt_out
 from knowledge_pipeline.sqltext.tokens import SQLPP, STRINGS, tokenize
 
 MASKED_NUMBER, MASKED_STRING, MASKED_NAME = "?", "'?'", '"?"'
@@ -16,6 +18,9 @@ MASKED_NUMBER, MASKED_STRING, MASKED_NAME = "?", "'?'", '"?"'
 _WORD = re.compile(r"[^\W\d][\w$]*")
 _PHRASE = re.compile(r"[A-Za-z_]\w*(\s+\w+)*")
 _SYMBOL = re.compile(r"[^\w\s'\"`\x00\x80-\U0010ffff]+")
+_FOREIGN_QUOTE = re.compile(r"\$\$|(?<![\w$])\$\w+\$|\\")  # of `$$text$$`, `$tag$text$tag$` or `\'`
+_PROJECT = re.compile(r"`[a-z][a-z\d-]*`")
+_MOST_PARTS = 8
 _SQLPP_KEYWORDS = frozenset({"value", "element", "raw", "let", "letting", "every", "satisfies", "missing"})
 
 
@@ -34,6 +39,7 @@ class Lexeme:
     text: str  # as written, or the mask
     name: str  # without its quotes
     spaced: bool  # whether a space or a comment came before it
+    meant: str = ""  # the spelling that the engine looks for. Empty if it ignores letter case
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +54,7 @@ class Masked:
 
 def mask(sql: str, dialect: str, inventory: Inventory) -> Masked | None:
     """None where literals cannot be told from the rest, as after a stray quote."""
+    sql = spelt_out(sql, dialect)
     tokens = tokenize(sql, dialect)
     lexemes = None if tokens is None else _lexemes(sql, tokens, dialect)
     if lexemes is None or _is_garbled(lexemes, dialect):
@@ -89,13 +96,15 @@ def _lexemes(sql: str, tokens: Sequence[Token], dialect: str) -> list[Lexeme] | 
             return None
         text = " ".join(written.split()) if kind is Kind.KEYWORD else written
         name = token.text if kind in (Kind.QUOTED, Kind.STRING, Kind.NUMBER) else text
-        lexemes.append(Lexeme(kind, text, name, token.start != end + 1))
+        lexemes.append(Lexeme(kind, text, name, token.start != end + 1, looked_up(name, kind is Kind.QUOTED, dialect)))
         end = token.end
     return lexemes
 
 
 def _kind(token: Token, written: str, dialect: str) -> Kind | None:
     kind = token.token_type
+    if written == MASKED_NAME:  # even where double quotes make a string
+        return Kind.QUOTED
     if kind in STRINGS:
         return Kind.STRING
     if kind is TokenType.NUMBER or written == "?" or written[:1].isdigit():
@@ -112,8 +121,11 @@ def _kind(token: Token, written: str, dialect: str) -> Kind | None:
 
 
 def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
-    """Whether text that is no name reads as one: `'O'Brien'`, `41d4-a716`, `a@b.org`, another dialect's comment."""
-    if dialect not in ("postgres", "duckdb") and any(part.text == "#" for part in lexemes):
+    """Whether text that is no name reads as one: `'O'Brien'`, `41d4-a716`, `a@b.org`, another dialect's string."""
+    code = "".join(
+        " " * part.spaced + ("?" if part.kind in (Kind.STRING, Kind.QUOTED) else part.text) for part in lexemes
+    )
+    if _FOREIGN_QUOTE.search(code) or ("#" in code and dialect not in ("postgres", "duckdb")):
         return True
     for before, part in pairwise(lexemes):
         if part.spaced:
@@ -121,7 +133,7 @@ def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
         kinds = {before.kind, part.kind}
         if Kind.WORD in kinds and kinds & {Kind.STRING, Kind.NUMBER, Kind.QUOTED}:
             return True
-        if (before.kind is Kind.WORD and part.text == "@") or before.text + part.text in ("//", "$$", "*/"):
+        if (before.kind is Kind.WORD and part.text == "@") or before.text + part.text in ("//", "*/"):
             return True
     return False
 
@@ -133,14 +145,25 @@ def _names(lexemes: Sequence[Lexeme], inventory: Inventory, dialect: str) -> set
     for at, part in enumerate(lexemes):
         if part.kind not in (Kind.WORD, Kind.KEYWORD, Kind.QUOTED):
             continue
-        schema = lexemes[at - 2].name if at > 1 and texts[at - 1] == "." else ""
-        if table := inventory.find(part.name, schema):
-            names.update(name.casefold() for name in (table.name, schema, *(c.name for c in table.columns)))
-        dotted = "." in texts[max(at - 1, 0) : at + 2]
+        is_member = at > 1 and texts[at - 1] == "." and lexemes[at - 2].kind is not Kind.NUMBER
+        schema = lexemes[at - 2].name if is_member else ""
+        if table := inventory.find(part.meant or part.name, schema, by_case=bool(part.meant)):
+            known = (part.name, schema, *table.schema.split("."), *(column.name for column in table.columns))
+            names.update(name.casefold() for name in known)
         is_field = dialect == SQLPP and part.text.startswith("`")
-        if (dotted or is_field or texts[at + 1 : at + 3] == ["as", "("]) and _WORD.fullmatch(part.name):
+        is_qualifier = _qualifies(texts, at)
+        is_placed = is_member or is_qualifier or is_field or texts[at + 1 : at + 3] == ["as", "("]
+        if (is_placed and _WORD.fullmatch(part.name)) or (is_qualifier and _PROJECT.fullmatch(part.text)):
             names.add(part.name.casefold())
-    return names
+    return names - {""}
+
+
+def _qualifies(texts: Sequence[str], at: int) -> bool:
+    """Whether it starts a dotted name. In DuckDB's `"text".lower()` it is a call's argument, and so may be a value."""
+    end = at
+    while texts[end + 1 : end + 2] == ["."] and end < at + _MOST_PARTS * 2:
+        end += 2
+    return at < end < len(texts) and not texts[end][0].isdigit() and texts[end + 1 : end + 2] != ["("]
 
 
 def _hide(part: Lexeme, kept: list[Lexeme]) -> None:
@@ -150,7 +173,7 @@ def _hide(part: Lexeme, kept: list[Lexeme]) -> None:
         elif len(part.text) == 1:
             return
     part.text = {Kind.NUMBER: MASKED_NUMBER, Kind.STRING: MASKED_STRING, Kind.QUOTED: MASKED_NAME}[part.kind]
-    part.name = "?"
+    part.name = part.meant = "?"
 
 
 def _shorten_list(kept: list[Lexeme]) -> None:

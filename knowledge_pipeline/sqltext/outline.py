@@ -73,6 +73,7 @@ class Term:
     depth: int = 0
     table: Table | None = None  # the table that it names, or that its qualifier names
     columns: Sequence[tuple[Table, str]] = ()  # several if it is ambiguous, or in USING
+    meant: tuple[str, ...] = ()  # its parts as the engine looks for them. Empty if it ignores letter case
 
     @property
     def syntax(self) -> str:
@@ -135,6 +136,7 @@ def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
             path[0].spaced,
             scope,
             path[-1].name.casefold(),
+            meant=tuple([part.meant for part in path]) if path[-1].meant else (),
         )
         for path in paths
     ]
@@ -223,7 +225,8 @@ def _is_alias(level: _Level, before: Term, term: Term, after: Term) -> bool:
 
 
 def _take_source(levels: list[_Level], term: Term, inventory: Inventory) -> None:
-    level, table = levels[-1], inventory.find(term.parts[-1], ".".join(term.parts[:-1]))
+    *schema, name = term.meant or term.parts
+    level, table = levels[-1], inventory.find(name, ".".join(schema), by_case=bool(term.meant))
     # In its own body, a CTE's name means the table of that name. If there is none, it recurs without saying so.
     is_cte = len(term.parts) == 1 and any(
         term.word in outer.ctes and (outer.recursive or not table or inner.defines != term.word)
@@ -261,10 +264,12 @@ def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: boo
     for at in range(len(parts) - 1):
         is_source, table = _source(term.scope, parts[at])
         if is_source:
+            if table and term.meant and table.name.casefold() == parts[at]:  # `Orders` and `orders` may both be read
+                table = next((twin for twin in everything.tables if twin.name == term.meant[at] != table.name), table)
             term.table = table
             found = everything.columns.get(parts[at + 1], [])
             passed_up = table is None and parts[at + 1] not in aliases
-            term.columns = found if passed_up else [pair for pair in found if pair[0] is table]
+            term.columns = _as_spelt(found if passed_up else [pair for pair in found if pair[0] is table], term, at + 1)
             return
     name = parts[0]
     term.columns = next((scope.columns[name] for scope in term.scope.outward() if name in scope.columns), ())
@@ -276,3 +281,10 @@ def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: boo
         term.columns = everything.columns.get(name, ())  # passed up by a subquery's star
     if term.columns or stands_alone:
         term.role = Role.COLUMN
+    if term.clause != "using":  # where MySQL and BigQuery pair columns of either case
+        term.columns = _as_spelt(term.columns, term, 0)
+
+
+def _as_spelt(columns: Sequence[tuple[Table, str]], term: Term, at: int) -> Sequence[tuple[Table, str]]:
+    """Of columns that differ only in letter case, the one that the engine takes that part of the term for."""
+    return [pair for pair in columns if term.meant and pair[1] == term.meant[at]] or columns

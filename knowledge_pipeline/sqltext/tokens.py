@@ -1,6 +1,7 @@
 """SQL as tokens, which sqlglot can give for far more statements than it can parse."""
 
 import logging
+import re
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -12,6 +13,8 @@ from sqlglot.tokens import Tokenizer
 SQLPP = "sqlpp"
 STRINGS = frozenset({TokenType.STRING, *(kind for kind in TokenType if kind.name.endswith("_STRING"))})
 _LONGEST_REMEMBERED = 8192
+_UNICODE_NAMES = ("postgres", "redshift", "duckdb")
+_UNICODE_ESCAPE = re.compile(r"\\(?:\\|([\da-fA-F]{4}|\+[\da-fA-F]{6}))")
 _BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the statement, literals and all
@@ -53,9 +56,22 @@ def _tokenizer_class(dialect: str) -> type[Tokenizer]:
 
 def _scan(sql: str, dialect: str) -> tuple[Token, ...] | None:
     try:
-        return tuple(_tokenizer_class(dialect)("" if dialect == SQLPP else dialect).tokenize(sql))
-    except TokenError:
+        tokens = _tokenizer_class(dialect)("" if dialect == SQLPP else dialect).tokenize(sql)
+        return tuple(_with_unicode_names(sql, tokens) if dialect in _UNICODE_NAMES and '&"' in sql else tokens)
+    except (TokenError, ValueError):
         return None
+
+
+def _with_unicode_names(sql: str, tokens: list[Token]) -> list[Token]:
+    r"""U&"d\0061ta" is the one name `data`. Only some releases of sqlglot know that."""
+    joined: list[Token] = []
+    for token in tokens:
+        joined.append(token)
+        is_split = len(joined) > 2 and sql[joined[-3].start : token.start + 1] in ('U&"', 'u&"')
+        if is_split and token.token_type is TokenType.IDENTIFIER:
+            name = _UNICODE_ESCAPE.sub(lambda code: chr(int(code[1], 16)) if code[1] else "\\", token.text)
+            joined[-3:] = [Token(TokenType.IDENTIFIER, name, token.line, token.col, joined[-3].start, token.end)]
+    return joined
 
 
 _recent = lru_cache(maxsize=128)(_scan)

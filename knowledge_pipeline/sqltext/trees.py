@@ -1,13 +1,18 @@
 """SQL as a tree, for the questions that tokens cannot answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import find_all_in_scope
+from sqlglot.tokenizer_core import Token, TokenType
 
-from knowledge_pipeline.sqltext.tokens import SQLPP
+from knowledge_pipeline.sqltext.tokens import SQLPP, STRINGS, nesting, tokenize
+
+# In pure Python the parser runs out of stack not far past this. Compiled, it goes on, and what walks its tree does.
+MAX_DEPTH = 32
+_PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 
 
 def grammar(dialect: str) -> str:
@@ -16,13 +21,27 @@ def grammar(dialect: str) -> str:
 
 
 def parse(sql: str, dialect: str) -> exp.Expr | None:
-    """None unless the text is one statement that sqlglot can read."""
+    """None unless the text is one statement that sqlglot can read, nested at most MAX_DEPTH deep."""
+    if _depth(tokenize(sql, dialect) or ()) > MAX_DEPTH:
+        return None
     try:
         statements = sqlglot.parse(sql, read=grammar(dialect))
     except (SqlglotError, RecursionError):
         return None
     found = [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
     return found[0] if len(found) == 1 else None
+
+
+def _depth(tokens: Sequence[Token]) -> int:
+    """Of brackets, CASEs and runs of operators such as NOT NOT."""
+    deepest = brackets = cases = run = 0
+    for token in tokens:
+        kind = token.token_type
+        brackets += 0 if kind in STRINGS or kind is TokenType.IDENTIFIER else nesting(token.text)
+        cases = max(0, cases + (kind is TokenType.CASE) - (kind is TokenType.END))
+        run = run + 1 if kind in _PREFIXES else 0
+        deepest = max(deepest, brackets + cases + run)
+    return deepest
 
 
 def query_of(statement: exp.Expr | None) -> exp.Query | None:

@@ -24,6 +24,22 @@ WRITE_VERBS = BATCH_VERBS | _words("""
     END EXPORT FORCE IMPORT INSTALL LISTEN LOAD LOCK NOTIFY PRAGMA PREPARE REFRESH REINDEX RELEASE REPLACE RESET
     SAVEPOINT SET START STOP UNLOAD VACUUM WRITE
 """)
+# T-SQL needs no semicolon between statements, so each of these reserved words may start one.
+_TSQL_VERBS = (BATCH_VERBS - {"CALL", "UPSERT"}) | _words("""
+    ADD BEGIN BULK CHECKPOINT CLOSE DEALLOCATE GOTO IF OPEN PRINT RAISERROR READTEXT REVERT SAVE SET SETUSER TRIGGER
+    UPDATETEXT WHILE WRITETEXT
+""")
+_BEFORE_OPERAND = _words(". AS SELECT DISTINCT , BY WHERE AND OR =")
+_HINTS = ("USE INDEX", "USE KEY", "USE HINT", "MERGE JOIN", "MERGE UNION")
+# One word or two, where ' stands for any string.
+PHRASES_WITH_EFFECTS = {
+    "tsql": {"VALUE FOR": "NEXT VALUE FOR moves a sequence on"}
+    | {hint: f"{hint} locks rows" for hint in ("UPDLOCK", "XLOCK", "HOLDLOCK", "TABLOCK", "TABLOCKX")},
+    "mysql": {"VALUE FOR": "NEXT VALUE FOR moves a sequence on", "LOCK IN": "LOCK IN SHARE MODE locks rows"}
+    | {":=": ":= sets a variable"},
+    "snowflake": {"NEXTVAL": "NEXTVAL moves a sequence on", "AS PROCEDURE": "A procedure may write"},
+    **{dialect: {"USING '": "TRANSFORM runs a program"} for dialect in ("databricks", "spark", "hive")},
+}
 ROW_LOCK = re.compile(r"(NO KEY UPDATE|KEY SHARE|UPDATE|SHARE)(?! IN\b)( |$)")
 
 _DESCRIBING_PRAGMAS = _words("""
@@ -61,11 +77,26 @@ _UNSAFE_FUNCTIONS = {
     # A connector's `query` and `raw_query` hand their text to the remote database unchecked.
     "trino": _any_of("query raw_query native_query procedure"),
     SQLPP: _any_of("(?!)"),
+    "mysql": _any_of(r"""
+        load_file get_lock release_lock release_all_locks sys_exec sys_eval nextval setval service_\w+_locks
+        (group_replication|asynchronous_connection_failover|audit_log|keyring_key|version_tokens|spider)_\w+
+    """),
+    "snowflake": _any_of(r"system\$(?!typeof|clustering_)\w+ getnextval get_presigned_url build_scoped_file_url"),
+    "bigquery": _any_of("external_query"),
+    "databricks": _any_of(r"(try_)?(reflect|secret) java_method http_request remote_query read_\w+ cloud_files_state"),
+    # Its table functions reach files, other servers and programs.
+    "clickhouse": _any_of(r"""
+        (file|url|s3|gcs|oss|cosn|hdfs|azureblobstorage|(iceberg|deltalake|hudi|paimon)\w*)(cluster)? remote(secure)?
+        executable mysql postgresql sqlite mongodb redis odbc jdbc hive arrowflight ytsaurus filesystem
+        catboostevaluate generateserialid
+    """),
+    "tsql": _any_of(r"openrowset opendatasource openquery xp_\w+ fn_(xe_file|get_audit_file|trace_gett|dump_db)\w*"),
 }
 _UNSAFE_ELSEWHERE = _any_of(
     r"""
     load_file get_lock release_lock release_all_locks sys_exec sys_eval openrowset opendatasource openquery xp_\w+
-    system\$\w+ file url s3 remote executable external_query
+    system\$\w+ reflect java_method change_query_priority change_session_priority change_user_priority
+    reboot_cluster file url s3 remote executable external_query
     """
     + _UNSAFE_FUNCTIONS["postgres"].pattern
 )
@@ -74,6 +105,16 @@ _UNSAFE_ELSEWHERE = _any_of(
 def unsafe_functions(dialect: str) -> re.Pattern[str]:
     """Matches the lower-case names of functions that write, signal, run SQL text or read the server's files."""
     return _UNSAFE_FUNCTIONS.get(dialect, _UNSAFE_ELSEWHERE)
+
+
+def starts_write(before: str, word: str, after: str, dialect: str) -> bool:
+    """Whether a verb starts a write in the midst of a statement, and is no column, function or hint."""
+    if dialect in TESTED_DIALECTS or f"{word} {after}" in _HINTS:
+        return False
+    if dialect == "tsql":
+        return word in _TSQL_VERBS
+    is_function = after == "(" and not word.startswith("EXEC")
+    return word in BATCH_VERBS and not (is_function or before in _BEFORE_OPERAND or before + after == "()")
 
 
 def is_reading_pragma(name: str, has_argument: bool) -> bool:
