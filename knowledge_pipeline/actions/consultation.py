@@ -78,7 +78,8 @@ def _on_statement(
         statement,
     )
     filters = check_filters(db, visit.caller, visit.runtime.settings.memory.share_unreviewed, *about)
-    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question))
+    warned = [each.note.id for each in filters.lacking]
+    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question), warned=warned)
     pushed.warnings.extend([*(each.warning for each in filters.lacking), *fan_out_warnings(*about)])
     return Counsel(**dict(pushed), connection=attempt.connection)
 

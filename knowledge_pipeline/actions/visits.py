@@ -1,6 +1,6 @@
 """One call of an agent's session, and what memory hands it unasked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -16,8 +16,9 @@ from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import preferences
-from knowledge_pipeline.recall.ambient import Reading, ambient
+from knowledge_pipeline.recall.ambient import Ambient, Reading, ambient
 from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_preferences
+from knowledge_pipeline.recall.places import Reason
 from knowledge_pipeline.recall.sessions import RETAINED, Via, session_key
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel
@@ -66,28 +67,53 @@ class Pushed(View):
     notes_omitted: int = 0
     notes_unreviewed: int | None = optional()  # how many of the omitted are colleagues' unreviewed text
     warnings: list[str] = Field(default_factory=list)
+    terms: list[str] | None = optional()  # defined on the tables, and not among the notes
+    why: dict[int, Reason] = Field(default_factory=dict, exclude=True)  # for each note, and for people alone
 
 
-def push(db: Connection, visit: Visit, reading: Reading, explaining: Sequence[Note] = ()) -> Pushed:
+def push(
+    db: Connection, visit: Visit, reading: Reading, explaining: Sequence[Note] = (), warned: Collection[int] = ()
+) -> Pushed:
     """The notes that go with a result. Those `explaining` its error come first, even if they were pushed before."""
-    settings = visit.runtime.settings
-    places, room = settings.recall.ambient_notes, settings.recall.ambient_bytes
-    seen = {*visit.runtime.ledger.unstored(visit.session, visit.remembers_since), *(note.id for note in explaining)}
-    share = settings.memory.share_unreviewed
-    found = ambient(db, visit.caller, reading, seen, places + SPARE_NOTES, share, visit.session, visit.remembers_since)
-    chosen: list[Note] = []
-    for note in (*explaining, *found.notes):
-        if len(chosen) < places and (size := len(note.text.encode())) <= room:
+    return hand_over(db, visit, reading, choose_notes(db, visit, reading, warned), explaining)
+
+
+def choose_notes(db: Connection, visit: Visit, reading: Reading, warned: Collection[int] = ()) -> Ambient:
+    """It only reads, and needs no rows. `warned` is the notes that the statement's warnings cite."""
+    runtime, since = visit.runtime, visit.remembers_since
+    seen, limit = runtime.ledger.unstored(visit.session, since), runtime.settings.recall.ambient_notes + SPARE_NOTES
+    share, embedder = runtime.settings.memory.share_unreviewed, runtime.embedder if reading.question else None
+    return ambient(db, visit.caller, reading, seen, limit, share, visit.session, since, warned, embedder)
+
+
+def hand_over(
+    db: Connection, visit: Visit, reading: Reading, found: Ambient, explaining: Sequence[Note] = ()
+) -> Pushed:
+    """Deliver as many of the chosen notes as fit."""
+    settings = visit.runtime.settings.recall
+    why = {**found.reasons, **dict.fromkeys((note.id for note in explaining), Reason.ERROR)}
+    ranked = {note.id: note for note in (*explaining, *found.notes)}.values()
+    room, chosen = settings.ambient_bytes, list[Note]()
+    for note in ranked:
+        if len(chosen) < settings.ambient_notes and (size := len(note.text.encode())) <= room:
             chosen.append(note)
             room -= size
-    repeated = [note for note in chosen if note in explaining]
+    repeated = [note for note in chosen if why[note.id] is Reason.ERROR]
     visit.deliver(db, repeated, Via.ERROR)
-    fresh = visit.deliver(db, chosen[len(repeated) :], Via.AMBIENT)
+    notes = [*repeated, *visit.deliver(db, chosen[len(repeated) :], Via.AMBIENT)]
+    terms = dict.fromkeys([*(note.terms[0] for note in ranked if note.terms), *found.terms])
     return Pushed(
-        notes=[NoteView.of(note) for note in (*repeated, *fresh)],
-        notes_omitted=len(explaining) + len(found.notes) - len(chosen) + found.omitted + found.withheld,
+        notes=[_view(note, reading) for note in notes],
+        notes_omitted=len(ranked) - len(chosen) + found.omitted + found.withheld,
         notes_unreviewed=found.withheld or None,
+        terms=[term for term in terms if not any(term in note.terms for note in chosen)] or None,
+        why={note.id: why[note.id] for note in notes},
     )
+
+
+def _view(note: Note, reading: Reading) -> NoteView:
+    view, origin = NoteView.of(note), reading.origin(note.subject_ids, note.anchor_ids)
+    return view.model_copy(update={"via": origin.via, "derived": origin.derived or None}) if origin else view
 
 
 def without_memory(error: KnowledgeError) -> Pushed:

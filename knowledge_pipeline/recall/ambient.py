@@ -1,62 +1,47 @@
-"""The notes that go, unasked, with a statement's result."""
+"""Choose the notes that go, unasked, with a statement's result. It only reads the store, and needs no rows."""
 
 import threading
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 from cachetools import LRUCache
-from sqlalchemy import Connection, Engine, TextClause, text
+from sqlalchemy import Connection, Engine
 
-from knowledge_pipeline.catalog import subjects
+from knowledge_pipeline.embedding.model import EmbeddingError
+from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.notes import Note
-from knowledge_pipeline.recall import ranking
+from knowledge_pipeline.memory.notes import Kind, Note
+from knowledge_pipeline.recall.candidates import Candidates, Filters
+from knowledge_pipeline.recall.definitions import definitions, name_keys, phrase_keys
 from knowledge_pipeline.recall.index import notes_by_id
-from knowledge_pipeline.recall.matching import Matches, Query, sorted_keys
+from knowledge_pipeline.recall.likeness import Scale, embed_question
+from knowledge_pipeline.recall.matching import Query
+from knowledge_pipeline.recall.places import Place, Reason, claims_of, in_order
+from knowledge_pipeline.recall.pool import gather
 from knowledge_pipeline.recall.profiles import array
-from knowledge_pipeline.recall.statistics import current_statistics, last_statistics
-from knowledge_pipeline.recall.terms import WORD, Term, name_key, name_terms, terms_of
-from knowledge_pipeline.sqltext.analysis import Statement
-from knowledge_pipeline.sqltext.inventory import Table
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.recall.readings import MAX_WORDS
+from knowledge_pipeline.recall.readings import Reading as Reading
+from knowledge_pipeline.recall.statistics import current_statistics
+from knowledge_pipeline.recall.terms import Term, name_terms, terms_of
+from knowledge_pipeline.recall.vectors import Meaning, meaning_of
 
-QUERIES = named_queries("ambient")
-POOL = 300  # notes looked at in each way, so that the work does not grow with the store
-POSTINGS = 3000
-RANKED = 48
-BUSY = 30  # with more notes by people than this, merely being on the table is no reason to be pushed
-MAX_WORDS = 200  # names, and literals, that are matched
+BY_TERMS, BY_MEANING = 40, 15  # candidates that the question brings
+_ASKABLE = (Kind.INSIGHT, Kind.NOTE, Kind.WARNING, Kind.PATTERN)
 _recent: LRUCache[tuple[Engine, int, str], Note] = LRUCache(2000)
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a statement read, and why."""
-
-    connection: str
-    tables: tuple[Table, ...]
-    columns: tuple[tuple[Table, str], ...]
-    star: bool
-    names: tuple[str, ...]
-    literals: tuple[str, ...]
-    question: str | None
-
-    @classmethod
-    def of(cls, connection: str, read: Statement, question: str | None) -> Self:
-        return cls(connection, read.tables, read.columns, read.star, read.names, read.literals, question)
-
-
-@dataclass(frozen=True)
 class Ambient:
     notes: list[Note]
-    omitted: int = 0  # new to the session, but not among the best; catalog notes are not counted
+    omitted: int = 0  # on the tables and new to the session, but not among the best; catalog notes are not counted
     withheld: int = 0  # other people's unreviewed text
+    reasons: Mapping[int, Reason] = field(default_factory=dict)  # by note
+    terms: Sequence[str] = ()  # that are defined on the tables
 
 
 def ambient(
@@ -68,68 +53,69 @@ def ambient(
     share_unreviewed: bool,
     session: str | None = None,
     since: datetime | None = None,
+    warned: Collection[int] = (),
+    embedder: Embedder | None = None,
 ) -> Ambient:
-    """Best first: the notes on the columns read, then the others on the tables, then the catalog's.
+    """Best first: what a warning cites, rules and what is asked for, people's other notes, one mined, the catalog's.
 
     Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session` `since`.
     """
-    if not reading.tables:
+    question = (reading.question or "").strip()
+    if not (reading.tables or question):
         return Ambient([])
-    literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
-    names = chain.from_iterable(map(name_terms, reading.names[:MAX_WORDS]))
-    terms = [*names, *terms_of(reading.question or ""), *literals]
-    parameters = {
+    scope = {
         **caller.visibility,
-        "anchors": array(_anchors(reading)),
-        "columns": array(subjects.column_subject(reading.connection, *column).id for column in reading.columns),
+        "share_unreviewed": share_unreviewed,
+        "connection": reading.connection,
         "seen": array(seen),
         "session": session,
         "since": since,
-        "share_unreviewed": share_unreviewed,
-        "pool": POOL,
-        "limit": max(RANKED, limit),
     }
+    names = reading.names[:MAX_WORDS]
+    literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
+    asked = list(terms_of(question))
+    said = [*chain.from_iterable(map(name_terms, names)), *asked, *literals]
+    found, meaning, scale = _search(db, caller, reading, asked, embedder) if asked else ([], None, None)
+    named = name_keys(names, reading.aliases)
+    pool = gather(db, scope, reading, said, limit, {*warned, *found}, named | phrase_keys(question), meaning)
 
-    query = Query(terms, last_statistics())
-    rows = fetch(db, _from("on_tables"), parameters | {"weights": query.weights(), "too_many": POOL})
-    totals = rows[0]
-    if totals.fingerprint != query.statistics.fingerprint:
-        query = Query(terms, current_statistics(db))
-        rows = fetch(db, _from("on_tables"), parameters | {"weights": query.weights(), "too_many": POOL})
-    if totals.found == POOL:
-        words = {"weights": query.weights(), "keys": array(query.rarest(POSTINGS)), "too_many": None}
-        rows = fetch(db, _from("on_busy_tables"), parameters | words)
-    order = _ranked(rows, totals, reading, query, literals) if rows[0].id else []
-    best = [rows[place] for place in order[:limit]]
-    omitted = max(totals.fresh, rows[0].fresh) - sum(not row.catalog for row in best)
-    return Ambient(_notes(db, best), omitted, totals.withheld)
-
-
-@cache
-def _from(pool: str) -> TextClause:
-    return text(QUERIES["candidates"].text.replace("{pool}", QUERIES[pool].text))
-
-
-def _ranked(rows: Sequence[Any], totals: Any, reading: Reading, query: Query, literals: Iterable[Term]) -> list[int]:
-    _, _, profiles, catalog, of_index, mined, on_column, trust, usefulness, written, *_ = zip(*rows, strict=True)
-    matches = Matches(profiles, query)
-    columns = sorted_keys(name_key(name) for _, name in reading.columns)
-    values = sorted_keys(term.key for term in literals)
-    signals = ranking.ambient_signals(matches, query, columns, values, bool(reading.question))
-    scores = ranking.total(signals | ranking.Standing(trust, usefulness, written).signals())
-    # A mined statement shares more words with the next one than a person's note does, but teaches less.
-    # The catalog's notes on indexes come last of all, since they repeat what a schema shows.
-    order = np.lexsort((-scores, of_index, mined, np.logical_not(on_column), catalog))
-    if reading.columns and not reading.star and totals.by_people > BUSY:
-        tables = sorted_keys(term.key for table in reading.tables for term in name_terms(table.name))
-        shared = matches.total(matches.matched & matches.having(WORD) & ~matches.among(tables))
-        related = (np.array(on_column) | (shared > 0)) & ~np.array(catalog)
-        if related.any() or totals.seen or totals.found == POOL:
-            order = order[related[order]]
-    return list(order.tolist())
+    notes: dict[int, Note] = {}
+    defined: dict[Reason, list[Place]] = {Reason.TERM: [], Reason.NAME: []}
+    if pool.totals.defined:
+        for reason, text, keys in ((Reason.TERM, question, set()), (Reason.NAME, "", named)):
+            for each in definitions(db, scope, text, keys):
+                notes[each.note.id] = each.note
+                defined[reason].append((each.note.id, Reason.NESTED if each.nested else reason))
+    rows = {row.id: row for row in pool.rows}
+    cited = [(note_id, Reason.WARNING) for note_id in warned if note_id in rows]
+    claims = claims_of(pool, reading, said, literals, asked, scale)
+    order = in_order(cited, defined[Reason.TERM], defined[Reason.NAME], claims)
+    spare = [note_id for note_id, _ in order if note_id in rows and rows[note_id].mined][1:]
+    reasons = dict([place for place in order if place[0] not in spare][:limit])
+    best = [rows[note_id] for note_id in reasons if note_id not in notes]
+    notes |= _notes(db, best)
+    counted = sum(row.on_tables and not (row.catalog or notes[row.id].terms) for row in best)
+    totals = pool.totals
+    chosen = [notes[note_id] for note_id in reasons]
+    return Ambient(chosen, max(totals.fresh - counted, 0), totals.withheld, reasons, totals.glossary)
 
 
-def _notes(db: Connection, rows: Sequence[Any]) -> list[Note]:
+def _search(
+    db: Connection, caller: Caller, reading: Reading, asked: Sequence[Term], embedder: Embedder | None
+) -> tuple[list[int], Meaning | None, Scale | None]:
+    """What a search for the question would weigh, wherever on this connection it is filed."""
+    candidates = Candidates(db, caller, Filters((reading.connection,), _ASKABLE))
+    ids = candidates.by_terms(Query(asked, current_statistics(db)), BY_TERMS, at_least=1)
+    if embedder:
+        with suppress(EmbeddingError):  # keywords will do
+            vector, scale = embed_question(embedder, reading.question or "")
+            meaning = meaning_of(db, embedder, vector)
+            if meaning.space.id:
+                return [*ids, *candidates.by_meaning(meaning, BY_MEANING, at_least=1)], meaning, scale
+    return ids, None, None
+
+
+def _notes(db: Connection, rows: Sequence[Any]) -> dict[int, Note]:
     """The same few are pushed again and again, so each is read only when its row's version is new."""
     keys = {row.id: (db.engine, row.id, row.version) for row in rows}
     with _lock:
@@ -138,14 +124,4 @@ def _notes(db: Connection, rows: Sequence[Any]) -> list[Note]:
         notes |= {note.id: note for note in notes_by_id(db, unread)}
         with _lock:
             _recent.update({keys[note_id]: notes[note_id] for note_id in unread})
-    return [notes[note_id] for note_id in keys]
-
-
-def _anchors(reading: Reading) -> set[int]:
-    """The tables, the named types that they use, and the schemas and the connection that hold them."""
-    connection = reading.connection
-    found = [subjects.connection_subject(connection)]
-    for table in reading.tables:
-        found += [subjects.table_subject(connection, table), subjects.schema_subject(connection, table.schema)]
-        found += [subjects.datatype_subject(connection, datatype) for datatype in table.datatypes]
-    return {subject.id for subject in found}
+    return notes

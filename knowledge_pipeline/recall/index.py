@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.notes import Note
+from knowledge_pipeline.recall.natures import nature_of
 from knowledge_pipeline.recall.profiles import array, profile_of
 from knowledge_pipeline.recall.terms import VERSION
 from knowledge_pipeline.store.database import Store
@@ -25,6 +26,7 @@ def index_notes(db: Connection, notes: Sequence[Note]) -> None:
             "keys": [array(profile.keys) for profile in profiles],
             "weights": [profile.weights for profile in profiles],
             "profiles": [profile.packed for profile in profiles],
+            "natures": [str(nature_of(note)) for note in batch],
         }
         db.execute(QUERIES["index"], {"version": VERSION, **columns})
 

@@ -1,14 +1,15 @@
 """Score candidate notes. A score is a sum of named signals, so that each can be shown and measured."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from knowledge_pipeline.memory.notes import Trust
-from knowledge_pipeline.recall.matching import Matches, Query
+from knowledge_pipeline.recall.matching import Mask, Matches, Query, sorted_keys
 from knowledge_pipeline.recall.statistics import Floats, Keys
-from knowledge_pipeline.recall.terms import CODE, VALUE, WORD
+from knowledge_pipeline.recall.terms import CODE, PAIR, PROSE, VALUE, WORD, terms_of
 
 Signals = dict[str, Floats]
 
@@ -29,6 +30,18 @@ AMBIENT_WEIGHTS = {
     "other code": -0.3,
     "length": -0.1,
 }
+FILING_WEIGHTS = {"subjects read": 0.3, "about a column": 0.5, "hops": -0.05}
+QUESTION_WEIGHTS = {"meaning": 0.3, "question covered": 0.3, "prose covered": 0.5, "phrases": 0.1}
+ASKED, CLOSE = 0.8, 1.0
+# What any question about data may say, whatever its topic.
+_ASKING = sorted_keys(
+    term.key
+    for term in terms_of(
+        "all any average calculate count data each every find get give many most much not number per show sum tell "
+        "than total list about among more one top many us my we no"
+    )
+    if term.roles & WORD
+)
 _TRUST = {Trust.VERIFIED: 1.0, Trust.REVIEWED: 0.8, Trust.OBSERVED: 0.4, Trust.CLAIMED: 0.0}
 _MONTH = 30 * 86_400
 
@@ -85,7 +98,36 @@ def ambient_signals(matches: Matches, query: Query, columns: Keys, literals: Key
         "other code": matches.missed(matches.having(CODE) & words),
         "length": np.log1p(matches.total(words)),
     }
-    return {name: weight * np.asarray(measures[name], np.float64) for name, weight in AMBIENT_WEIGHTS.items()}
+    return _weighted(AMBIENT_WEIGHTS, measures)
+
+
+def filing_signals(share_read: Floats, about_column: Mask, hops: Floats) -> Signals:
+    measures = {"subjects read": share_read, "about a column": about_column, "hops": hops}
+    return _weighted(FILING_WEIGHTS, measures)
+
+
+def question_signals(matches: Matches, question: Query, likeness: Floats | None) -> Signals:
+    measures = {
+        "meaning": matches.total(matches.rarity * 0) if likeness is None else likeness,
+        "question covered": matches.share_of_query(question.having(WORD)),
+        "prose covered": matches.share_of_note(matches.rarity * matches.having(PROSE) * matches.having(WORD)),
+        "phrases": matches.total(matches.rarity * (matches.matched & matches.having(PAIR))),
+    }
+    return _weighted(QUESTION_WEIGHTS, measures)
+
+
+def closeness(matches: Matches, query: Query, likeness: Floats | None, telling: Mask | None = None) -> Floats:
+    """From `CLOSE` up, a note is likely to answer the query. Only the `telling` terms of the notes count as shared."""
+    topical = np.setdiff1d(query.having(WORD), _ASKING)
+    shared = matches.among(topical) & (True if telling is None else telling)
+    prose = matches.rarity * (matches.having(PROSE) & matches.having(WORD) & ~matches.among(_ASKING))
+    of_query = matches.total(matches.rarity * shared) / (float(query.statistics.rarity(topical).sum()) or 1)
+    words = np.maximum(of_query, matches.total(prose * shared) / (matches.total(prose) + 0.12))
+    return 2 * words if likeness is None else 1.2 * (words + likeness)
+
+
+def _weighted(weights: Mapping[str, float], measures: Mapping[str, ArrayLike]) -> Signals:
+    return {name: weight * np.asarray(measures[name], np.float64) for name, weight in weights.items()}
 
 
 def total(signals: Signals) -> Floats:

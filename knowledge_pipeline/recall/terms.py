@@ -15,7 +15,7 @@ import Stemmer
 
 from knowledge_pipeline.memory.glossary import UNSPACED
 
-VERSION = 1
+VERSION = 2
 KEYS = 1_000_000_000  # the most dimensions that a sparsevec has
 
 # A term's roles are bits of a plain int, which numpy can mask.
@@ -25,11 +25,13 @@ EXACT = 4  # an identifier, code or URN as it is spelled
 VALUE = 8  # quoted, or a number that is compared with something
 CODE = 16  # shaped like an identifier, or next to an operator
 SUBJECT = 32  # from the name of a subject
+PROSE = 64  # neither a value nor code
+TEXT = PROSE | VALUE | CODE
 
 _OPENING_DECAY = 0.8
 _CODE_OPENING = 0.1
 _CODE_DIGITS = 5  # a longer number than a year is likely an error code or an id
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         "a an and are as at be been but by can did do does for from had has have how i if in is it its me of on or our "
@@ -72,10 +74,10 @@ def terms_of(text: str) -> Iterator[Term]:
         follows_operator = _OPERATOR_BEFORE.search(text, max(start - 2, 0), start)
         if start in quoted or (follows_operator and token.isdigit()):
             role = VALUE
-        elif not parts or (len(parts) == 1 and parts[0] in _STOP_WORDS):
+        elif not parts or (len(parts) == 1 and parts[0] in STOP_WORDS):
             continue
         else:
-            role = CODE if follows_operator or len(parts) > 1 or _OPERATOR_AFTER.match(text, match.end()) else 0
+            role = CODE if follows_operator or len(parts) > 1 or _OPERATOR_AFTER.match(text, match.end()) else PROSE
         weight = opening * _CODE_OPENING if role == CODE else opening
         for part in parts:
             yield Term(_stemmed(part), WORD | role, weight)

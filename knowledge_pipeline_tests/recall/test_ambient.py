@@ -4,8 +4,10 @@ from knowledge_pipeline.catalog.subjects import datatype_subject
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.notes import Draft, Kind
 from knowledge_pipeline.memory.records import insert_notes
-from knowledge_pipeline.recall.ambient import BUSY, POOL, Reading, ambient
+from knowledge_pipeline.recall.ambient import Reading, ambient
 from knowledge_pipeline.recall.index import index_missing
+from knowledge_pipeline.recall.places import BUSY
+from knowledge_pipeline.recall.pool import POOL
 from knowledge_pipeline.sqltext.analysis import analyze
 from knowledge_pipeline.sqltext.inventory import Datatype, Table
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, stamp
@@ -40,7 +42,7 @@ def test_notes_on_the_columns_read_come_first_and_the_catalogs_last(runtime, pus
     naming = put(runtime, "Since the move to the new billing system, amount leaves out the 20% tax.", "orders")
     cents = put(runtime, CENTS, "orders.amount")
     put(runtime, "The amount of each customer.", "customers")
-    assert pushed("SELECT sum(amount) FROM orders").notes == [cents, mined, naming, other, listed]
+    assert pushed("SELECT sum(amount) FROM orders").notes == [cents, naming, other, mined, listed]
 
 
 def test_a_tables_notes_are_pushed_though_they_share_no_word_with_the_statement(runtime, pushed):

@@ -1,14 +1,16 @@
 -- name: index
 -- Store the terms of some notes, over any from an earlier release. A note that was redacted meanwhile is left out.
-INSERT INTO note_terms AS t (note_id, version, anchor_ids, keys, weights, profile)
-SELECT r.id, :version, r.anchor_ids, CAST(given.keys AS integer[]), CAST(given.weights AS sparsevec), given.profile
-FROM unnest(CAST(:ids AS bigint[]), CAST(:keys AS text[]), CAST(:weights AS text[]), CAST(:profiles AS bytea[]))
-     AS given (id, keys, weights, profile)
+INSERT INTO note_terms AS t (note_id, version, anchor_ids, keys, weights, profile, nature)
+SELECT r.id, :version, r.anchor_ids, CAST(given.keys AS integer[]), CAST(given.weights AS sparsevec), given.profile,
+       given.nature
+FROM unnest(CAST(:ids AS bigint[]), CAST(:keys AS text[]), CAST(:weights AS text[]), CAST(:profiles AS bytea[]),
+            CAST(:natures AS text[])) AS given (id, keys, weights, profile, nature)
 JOIN memory_records r ON r.id = given.id AND NOT starts_with(r.content_hash, 'redacted')
 ORDER BY r.id
 FOR SHARE OF r
 ON CONFLICT (note_id) DO UPDATE
-SET version = excluded.version, keys = excluded.keys, weights = excluded.weights, profile = excluded.profile
+SET version = excluded.version, keys = excluded.keys, weights = excluded.weights, profile = excluded.profile,
+    nature = excluded.nature
 WHERE t.version <> excluded.version
 
 -- name: unindexed
