@@ -49,6 +49,7 @@ class NoteView(View):
     replaces: Id | None = optional()
     corrected_by: Id | None = optional()  # a correction that waits for review
     disputed: str | None = optional()
+    source: str | None = optional()  # the file and line that it was read from
 
     @classmethod
     def of(cls, note: Note) -> Self:
@@ -67,6 +68,7 @@ class NoteView(View):
             required_filter=note.required_filter,
             stale_reason=note.stale_reason,
             terms=note.terms or None,
+            source=note.origin,
             replaces=note.replaces,
             corrected_by=note.corrected_by,
             disputed=note.disputed,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +11,11 @@ from knowledge_pipeline.cli.terminal import UserOption, caller_of, open_runtime,
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.lines import Account, Line, open_lines
 
+if TYPE_CHECKING:
+    from knowledge_pipeline.actions.runtime import Runtime
+
 app = typer.Typer()
-commands = typer.Typer(help="Bring in notes, query history, or an exported store.", no_args_is_help=True)
+commands = typer.Typer(help="Bring in notes, documents, query history, or an exported store.", no_args_is_help=True)
 app.add_typer(commands, name="import")
 
 
@@ -31,23 +34,44 @@ Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if any line could
 
 @commands.command()
 def notes(files: Files, user: UserOption = None, encoding: Encoding = "utf-8", strict: Strict = False) -> None:
-    """Import reviewed notes for all personas, from JSON Lines or CSV.
+    """Import reviewed notes for all personas, from JSON Lines or CSV, or from a data dictionary in CSV or Excel.
 
     Each has `text`, and may have `connection`, `subjects`, `kind`, `terms`, `check_sql` and `required_filter`.
     """
-    from knowledge_pipeline.importing.notes import import_notes
-    from knowledge_pipeline.recall.vectors import embed_missing
+    from knowledge_pipeline.importing.documents.files import OTHER_WORKBOOKS, WORKBOOKS
+    from knowledge_pipeline.importing.notes import import_notes, import_workbook
+
+    def load(file: Path, lines: Iterator[Line], account: Account) -> None:
+        if file.suffix.lower() in (*WORKBOOKS, *OTHER_WORKBOOKS):
+            import_workbook(runtime, admin, file, account)
+        else:
+            import_notes(runtime, admin, lines, account, file.name)
 
     with open_runtime() as runtime:
         admin = caller_of(runtime, user)
-        accounts = _read(files, encoding, lambda _, lines, account: import_notes(runtime, admin, lines, account))
+        accounts = _read(files, encoding, load)
         _summarize(accounts, "note", "notes")
-        if runtime.embedder and any(account.understood for account in accounts):
-            with progress_bar("Embedding") as report:
-                problem = embed_missing(runtime.store, runtime.embedder, report).problem
-            if problem:
-                say(f"Keyword search finds them; `refresh` will embed them. {problem}", style="yellow", stderr=True)
+        if any(account.understood for account in accounts):
+            _embed(runtime)
     _conclude(accounts, strict)
+
+
+@commands.command()
+def documents(strict: Strict = False) -> None:
+    """Bring the notes of `documents.paths` in step at once, and list each passage that needs a look."""
+    from knowledge_pipeline.importing.documents.syncing import sync_documents
+
+    with open_runtime() as runtime:
+        for failure in runtime.directory.read_all(runtime.settings.connections).values():
+            say(failure.message, style="yellow", stderr=True)
+        done = sync_documents(runtime)
+        for problem in done.problems:
+            say(problem, stderr=True)
+        changes = f"New: {done.synced.created:,}. Replaced: {done.synced.superseded:,}."
+        say(f"Files: {done.files:,}. Notes: {done.notes:,}. {changes} Withdrawn: {done.synced.withdrawn:,}.")
+        _embed(runtime)
+    if done.failures or (strict and done.remarks):
+        raise KnowledgeError(ErrorKind.INVALID, "Mend what is listed above. An unread file keeps its notes.")
 
 
 @commands.command()
@@ -106,6 +130,16 @@ def _read(files: Sequence[Path], encoding: str, load: Callable[[Path, Iterator[L
             kept = f" The {added:,} imported before this are kept." if added else ""
             raise KnowledgeError(error.kind, plain(f"{file}: {error.message}{kept}")) from None
     return accounts
+
+
+def _embed(runtime: "Runtime") -> None:
+    from knowledge_pipeline.recall.vectors import embed_missing
+
+    if runtime.embedder:
+        with progress_bar("Embedding") as report:
+            problem = embed_missing(runtime.store, runtime.embedder, report).problem
+        if problem:
+            say(f"Keyword search finds them; `refresh` will embed them. {problem}", style="yellow", stderr=True)
 
 
 def _tell(file: Path, text: str) -> None:

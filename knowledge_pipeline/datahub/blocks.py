@@ -44,12 +44,21 @@ class Author:
 
 def add_block(edited: str, ingested: str, author: Author, heading: str, text: str) -> str:
     """Edited text hides the ingested, so the first block brings a copy of that along."""
-    words = _QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split()))
-    words = _MARKDOWN.sub(lambda found: found["url"] or f"\\{found[0]}", words)
+    words = escaped(_QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split())))
     before = edited or ingested
     copy = f"-{_code(without_blocks(before))}" if before and (not edited or is_copy(edited)) else ""
     sealed = f"**{heading} (insight {author.insight_id}):** {words}"
     return SEPARATOR.join(filter(None, (before, f"{sealed} ({author.mark(sealed)}{copy})")))
+
+
+def escaped(text: str) -> str:
+    """So that Markdown shows it as it is."""
+    return _MARKDOWN.sub(lambda found: found["url"] or f"\\{found[0]}", text)
+
+
+def ids_in(text: str) -> list[int]:
+    """Of the insights whose blocks it holds, in this store or another."""
+    return [int(block["id"]) for block in _BLOCK.finditer(text)]
 
 
 def has_block(text: str, author: Author) -> bool:

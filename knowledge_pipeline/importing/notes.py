@@ -1,16 +1,21 @@
 """`import notes`: an admin's notes, so reviewed and for all personas."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.write import check_draft
 from knowledge_pipeline.catalog.names import find_subject, unknown_subject
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.importing.documents.document import Document
+from knowledge_pipeline.importing.documents.gazetteer import Gazetteer
+from knowledge_pipeline.importing.documents.spreadsheets import find_header, read_csv, read_workbook
 from knowledge_pipeline.importing.lines import Account, Line, LineError
-from knowledge_pipeline.importing.records import Columns, Record, read_records
+from knowledge_pipeline.importing.records import SEPARATORS, Columns, Record, cells, column_key, peek, read_records
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.glossary import checked_terms
 from knowledge_pipeline.memory.lifecycle import Stamp
@@ -35,10 +40,51 @@ _LISTS = ("subjects", "terms")
 _KNOWN = frozenset(chain(*COLUMNS.values()))
 
 
-def import_notes(runtime: Runtime, admin: Caller, lines: Iterator[Line], account: Account) -> None:
-    """Each batch is stored and indexed in one transaction. A claim that was ever imported is not made again."""
+def import_notes(runtime: Runtime, admin: Caller, lines: Iterator[Line], account: Account, name: str = "") -> None:
+    """From JSON Lines or CSV: a note or a dictionary's row on each line. `name` is the file's."""
     admin.require_admin("import notes")
-    drafts = _drafts(runtime, admin, read_records(lines, COLUMNS, account), account)
+    head, lines = peek(lines)
+    if _is_dictionary(head):
+        drafts = _described(runtime, admin, name, lambda document: read_csv(document, lines), account)
+    else:
+        drafts = _drafts(runtime, admin, read_records(lines, COLUMNS, account), account)
+    _store(runtime, admin, drafts, account)
+
+
+def import_workbook(runtime: Runtime, admin: Caller, file: Path, account: Account) -> None:
+    """A data dictionary or a glossary in Excel."""
+    admin.require_admin("import notes")
+    drafts = _described(runtime, admin, file.name, lambda document: read_workbook(document, file), account)
+    _store(runtime, admin, drafts, account)
+
+
+def _is_dictionary(head: Sequence[Line]) -> bool:
+    """Its header must come before one of notes, since `text` is also a type that a dictionary lists."""
+    if not head or head[0][1].lstrip().startswith("{") or not (found := find_header(head)):
+        return False
+    above = (line for line in head if line[0] <= found[0][0])
+    return not any("text" in map(column_key, cells(text, separator)) for _, text in above for separator in SEPARATORS)
+
+
+def _described(
+    runtime: Runtime, admin: Caller, name: str, read: Callable[[Document], None], account: Account
+) -> Iterator[Draft]:
+    for failure in runtime.directory.read_all(admin.connections).values():
+        account.remark(f"Names are looked up in what was last read of a warehouse. {failure.message}")
+    with runtime.store.reading() as db:
+        document = Document(name, Gazetteer.load(db, admin.connections))
+    read(document)
+    for problem in (*document.faults, *document.remarks):
+        account.faults += 1
+        account.tell(problem)
+    for draft in document.drafts:
+        if draft.text not in document.unsure:
+            account.understood = True
+            yield replace(draft, owner=admin.user, source_key=None)
+
+
+def _store(runtime: Runtime, admin: Caller, drafts: Iterator[Draft], account: Account) -> None:
+    """Each batch is stored and indexed in one transaction. A claim that was ever imported is not made again."""
     with runtime.store.reading() as db:
         seen = set(db.scalars(QUERIES["imported_claims"]))
     while batch := list(islice(drafts, BATCH)):

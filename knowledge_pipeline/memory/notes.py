@@ -118,6 +118,7 @@ class Draft:
     terms: tuple[str, ...] = ()  # the business term that it defines, then its other names
     declined: tuple[Part, ...] = ()  # of a note that it replaces
     rewords: bool = False  # it is an edit of that note, so the corrections that wait for it are no rivals
+    origin: str | None = None  # the file and line that it was read from
 
     @property
     def connections(self) -> list[str]:
@@ -165,6 +166,7 @@ class Note:
     correctors: tuple[str, ...] = ()  # who is handed their own correction instead
     rivals: tuple[int, ...] = ()  # the other waiting corrections of the note that it corrects
     disputed: str | None = None
+    origin: str | None = None
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
@@ -196,6 +198,7 @@ class Note:
             replaces=values["replaces"],
             superseded_by=values["superseded_by"],
             terms=tuple(values["terms"]),
+            origin=values["origin"],
             rewords=values["rewords"],
             declined=tuple(values["declined"]),
             audience=tuple(values["audience"]),
@@ -235,12 +238,17 @@ def normalise(text: str) -> str:
 def checked_text(text: str) -> str:
     """A person's text, trimmed, or an error if it cannot be a note."""
     text = text.strip()
-    if not MIN_TEXT <= len(text) <= MAX_TEXT:
+    if len(text) > MAX_TEXT or (len(text) < MIN_TEXT and sum(map(_letters_in, text)) < MIN_TEXT):
         raise KnowledgeError(
             ErrorKind.TOO_LARGE if len(text) > MAX_TEXT else ErrorKind.INVALID,
             f"A note has {MIN_TEXT} to {MAX_TEXT:,} characters, and this has {len(text):,}. State one whole fact.",
         )
     return storable(text)
+
+
+def _letters_in(character: str) -> int:
+    """A Chinese, Japanese or Korean character says about as much as a short word."""
+    return 4 if character.isalpha() and unicodedata.east_asian_width(character) in ("W", "H") else 1
 
 
 def storable(text: str) -> str:

@@ -192,6 +192,7 @@ def _row(draft: Draft) -> dict[str, object]:
         "terms": draft.terms,
         "term_keys": [term_key(term) for term in draft.terms],
         "source_key": draft.source_key,
+        "origin": draft.origin,
         "status": insight_status if draft.kind is Kind.INSIGHT else Status.ACTIVE,
         "reviewed": draft.reviewed,
         "verified": draft.verified,

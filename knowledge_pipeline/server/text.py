@@ -18,6 +18,7 @@ _LABELS = {
     "replaces": "replaces #{}",
     "corrected_by": "corrected by #{}, which waits for review",
     "disputed": "disputed: {}",
+    "source": "from {}",
 }
 
 

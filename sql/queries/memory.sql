@@ -4,11 +4,11 @@ WITH created AS (
     INSERT INTO memory_records (
         kind, text, content_hash, owner, persona, connections, subjects, subject_ids, subject_types, anchor_ids,
         category, confidence, suggested_actions, check_sql, required_filter, source, source_key, created_at,
-        status, reviewed, verified, last_change, changed_at, terms, term_keys
+        status, reviewed, verified, last_change, changed_at, origin, terms, term_keys
     )
     SELECT kind, text, content_hash, owner, persona, connections, subjects, subject_ids, subject_types, anchor_ids,
            category, confidence, suggested_actions, check_sql, required_filter, :source, source_key, :at,
-           status, reviewed, verified, 'created', :at, terms, term_keys
+           status, reviewed, verified, 'created', :at, origin, terms, term_keys
     FROM json_populate_recordset(CAST(NULL AS memory_records), CAST(:rows AS json))
     ON CONFLICT DO NOTHING
     RETURNING *
@@ -89,7 +89,9 @@ FROM memory_records r WHERE id = :id
 
 -- name: derived
 -- An asset's live notes, and the ended ones that it must not make again, since it did not end them itself.
-SELECT id, content_hash, persona, source_key, reviewed, is_live(status) AS live
+-- `approved`: by a person, and not reviewed from the start as a passage of a document is.
+SELECT id, content_hash, persona, source_key, origin, is_live(status) AS live,
+       reviewed AND EXISTS (SELECT FROM memory_events e WHERE e.note_id = r.id AND NOT e.reviewed) AS approved
 FROM memory_records r
 WHERE source = :source
   AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
@@ -99,6 +101,12 @@ WHERE source = :source
       WHERE e.note_id = r.id AND e.actor = 'pipeline' AND e.change IN ('withdrawn', 'superseded')
         AND r.last_change = e.change
   ))
+
+-- name: relocate
+-- Follow passages that moved within their file, or to another.
+UPDATE memory_records r SET source_key = moved.key, origin = moved.origin
+FROM unnest(CAST(:ids AS bigint[]), CAST(:keys AS text[]), CAST(:origins AS text[])) AS moved (id, key, origin)
+WHERE r.id = moved.id
 
 -- name: visible
 -- Those of the notes that the caller may see.

@@ -1,0 +1,1 @@
+"""What a team has already written: wikis, data dictionaries and trusted queries."""

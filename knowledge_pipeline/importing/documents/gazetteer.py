@@ -1,0 +1,104 @@
+"""The catalog's tables and columns by name, held in memory while documents are read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("documents")
+_QUOTES = re.compile(r"""["`\[\]]""")
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    subject: Subject
+    gone: bool  # dropped, or of a connection that is not configured
+    off_path: bool  # its schema is not searched for a bare name
+    view: bool
+
+
+class Gazetteer:
+    """It knows what was dropped too, so that a passage about that goes stale and is not filed elsewhere."""
+
+    def __init__(self, listings: Sequence[Listing]) -> None:
+        self._listings = listings
+        self._named: dict[tuple[SubjectKind, str], list[Listing]] = defaultdict(list)
+        for listing in listings:
+            self._named[listing.subject.kind, listing.subject.name.casefold()].append(listing)
+        self._tables = {found.subject.id: found.subject for found in listings if not found.subject.table}
+
+    @classmethod
+    def load(cls, db: Connection, connections: Collection[str]) -> Self:
+        rows = db.execute(QUERIES["listings"], {"connections": list(connections)})
+        return cls([Listing(Subject.from_row(row), row.gone, row.off_path, row.view) for row in rows])
+
+    def within(self, connection: str) -> "Gazetteer":
+        return Gazetteer([listing for listing in self._listings if listing.subject.connection == connection])
+
+    def tables(self, name: str, preferred: Collection[int | None] = ()) -> list[Subject]:
+        """The best meanings of a name, which may be qualified or quoted. Several mean that it is ambiguous."""
+        return _best(self._matches(SubjectKind.TABLE, name), name, preferred)
+
+    def columns(self, name: str, preferred: Collection[int | None] = ()) -> list[Subject]:
+        """A view's column gives way to a table's, from which lineage carries a note."""
+        matches = self._matches(SubjectKind.COLUMN, name)
+        best = _best(matches, name, preferred)
+        stored = {listing.subject for listing in matches if not listing.view}
+        return [subject for subject in best if subject in stored] or best
+
+    def columns_of(self, tables: Iterable[Subject], name: str) -> list[Subject]:
+        ids = {table.id for table in tables}
+        named = self._named.get((SubjectKind.COLUMN, _QUOTES.sub("", name).casefold()), ()) if ids else ()
+        return _best([listing for listing in named if listing.subject.table_id in ids], name, ())
+
+    def table_of(self, subject: Subject) -> Subject:
+        return self._tables[subject.table_id or subject.id]
+
+    @cached_property
+    def inventories(self) -> dict[str, Inventory]:
+        """By connection, for reading a statement. A dropped table is there unless a present one has its name."""
+        columns: dict[int | None, list[Column]] = defaultdict(list)
+        for subject in (listing.subject for listing in self._listings if listing.subject.table):
+            columns[subject.table_id].append(Column(subject.name, subject.type or ""))
+        tables: dict[str, list[Table]] = defaultdict(list)
+        for listing in sorted(self._listings, key=lambda listing: (listing.gone, listing.off_path)):
+            if not (subject := listing.subject).table:
+                tables[subject.connection].append(Table(subject.schema, subject.name, tuple(columns[subject.id])))
+        return {connection: Inventory(tuple(found)) for connection, found in tables.items()}
+
+    def _matches(self, kind: SubjectKind, name: str) -> list[Listing]:
+        *qualifiers, last = _QUOTES.sub("", name).strip().casefold().split(".")
+        return [listing for listing in self._named.get((kind, last), ()) if _lies_in(listing.subject, qualifiers)]
+
+
+def _lies_in(subject: Subject, qualifiers: list[str]) -> bool:
+    """People write a database before the schema, or our connection in its place."""
+    if subject.table and qualifiers:
+        if qualifiers[-1] != subject.table.casefold():
+            return False
+        qualifiers = qualifiers[:-1]
+    schema = (subject.schema or "main").casefold().split(".")
+    shared = min(len(schema), len(qualifiers))
+    return not qualifiers or qualifiers == [subject.connection.casefold()] or qualifiers[-shared:] == schema[-shared:]
+
+
+def _best(listings: Sequence[Listing], name: str, preferred: Collection[int | None]) -> list[Subject]:
+    def distance(listing: Listing) -> tuple[bool, ...]:
+        subject = listing.subject
+        in_connection = name.casefold().startswith(f"{subject.connection.casefold()}.")
+        return subject.table_id not in preferred, listing.gone, not in_connection, listing.off_path
+
+    least = min(map(distance, listings), default=())
+    best = [listing.subject for listing in listings if distance(listing) == least]
+    # Letter case tells `Orders` from `orders` in one schema, and must not choose between unrelated namesakes.
+    if len({subject.full_name.casefold() for subject in best}) == 1:
+        return [subject for subject in best if subject.name in name] or best
+    return best

@@ -1,0 +1,226 @@
+"""A page of Markdown: a note for each bullet, short paragraph and row of a table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.front_matter import front_matter_plugin
+
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.importing.documents.dictionaries import Row, definition, read_rows, spellings
+from knowledge_pipeline.importing.documents.document import Document
+from knowledge_pipeline.importing.documents.inline import Prose, statements_of, text_of
+from knowledge_pipeline.importing.documents.mentions import Mentions, heading_mentions, mentions
+from knowledge_pipeline.memory.glossary import words_of
+from knowledge_pipeline.proposals.markdown_pages import GENERATED
+
+LONGEST_PASSAGE = 1500  # characters; a longer one would take most of the room that pushed notes have
+LONGEST_LEAD = 300
+FRAGMENT = 40  # a list of items no longer than this, such as codes and their meanings, is one fact
+TERM_WORDS = 8
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 40}).enable(["table", "strikethrough"])
+_PARSER.use(front_matter_plugin).use(deflist_plugin).use(admon_plugin)
+_DBT_DOCS = re.compile(r"\{%-?\s*docs\b.*?(?:\{%-?\s*enddocs\s*-?%\}|\Z)", re.DOTALL)  # the manifest has these
+_TOML_FRONT = re.compile(r"\A\+\+\+\n.*?\n\+\+\+$", re.DOTALL | re.MULTILINE)
+_GLOSSARY = re.compile(r"(?i)glossar|definitions|\bterms\b|terminology|vocabulary|\bmetrics\b|\bkpis\b|术语|用語")
+_TERM = re.compile(r"([^:\uff1a.]{1,100}?)(?::\s+|\uff1a\s*|\s+[-\u2013\u2014=]\s+|\u2014)(.+)", re.DOTALL)
+_DEFINES = re.compile(r"\s*(?:means|is defined as|refers to)\b")
+_LABELS = frozenset({"note", "warning", "tip", "important", "caution", "example", "owner", "source", "todo", "see"})
+_COLONS = (":", "\uff1a")
+_LISTS = ("bullet_list", "ordered_list")
+
+
+@dataclass(frozen=True)
+class _Section:
+    level: int
+    heading: str
+    about: Mentions  # what it and the sections around it name
+    path: tuple[str, ...] = ()  # the headings above it that name a table or column
+    glossary: bool = False
+
+    @property
+    def label(self) -> str:
+        return " > ".join(dict.fromkeys(filter(None, (*self.path, self.heading))))
+
+
+def read_markdown(document: Document, text: str, connections: Sequence[str]) -> None:
+    for pattern in (_TOML_FRONT, _DBT_DOCS):
+        text = pattern.sub(lambda found: "\n" * found[0].count("\n"), text)
+    blocks = SyntaxTreeNode(_PARSER.parse(text)).children
+    if GENERATED in text[: 2 * len(GENERATED)]:
+        return
+    front = _front_matter(blocks[0].content) if blocks and blocks[0].type == "front_matter" else {}
+    if connection := front.get("connection"):
+        if connection not in connections:
+            raise KnowledgeError(ErrorKind.NOT_FOUND, f"Its front matter names no configured connection: {connection}.")
+        document.connection, document.gazetteer = connection, document.gazetteer.within(connection)
+    _Page(document, front.get("table") or front.get("model") or front.get("title")).read(blocks)
+
+
+def _front_matter(text: str) -> dict[str, str]:
+    try:
+        values = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):  # it may say who can see the page, so it cannot be passed over
+        raise KnowledgeError(ErrorKind.INVALID, "Its front matter is not valid YAML. Mend it.") from None
+    pairs = values.items() if isinstance(values, dict) else ()
+    return {key.lower(): value for key, value in pairs if isinstance(value, str)}
+
+
+class _Page:
+    def __init__(self, document: Document, title: str | None) -> None:
+        self._document = document
+        self._sections = [_Section(-2, "", Mentions())]
+        self._undefined = False  # the heading is a term, and the next paragraph its meaning
+        self._open(-1, PurePath(document.name).stem)
+        if not self._sections[-1].about.subjects:
+            self._sections[-1] = replace(self._sections[-1], heading="")
+        if title:
+            self._open(0, title)
+        self._undefined = False
+
+    def read(self, blocks: Sequence[SyntaxTreeNode], lead: str = "") -> None:
+        """`lead` is the text that introduces these blocks, without which they may say nothing."""
+        inner = lead
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+            if block.type == "paragraph":
+                inner = self._paragraph(block, following, lead)
+                continue
+            if block.type == "heading":
+                self._open(int(block.tag[1]), text_of(block))
+            elif block.type in _LISTS:
+                self._list(block.children, inner)
+            elif block.type == "table":
+                self._table(block, inner)
+            elif block.type == "dl":
+                self._definitions(block.children)
+            elif block.type in ("blockquote", "admonition"):
+                self.read(block.children, inner)
+            elif block.type == "html_block" and "<table" in block.content.lower():
+                self._document.report(_line(block), "A table in HTML is not read. Write it as a Markdown table.")
+            inner = lead
+
+    def _open(self, level: int, heading: str) -> None:
+        while self._sections[-1].level >= level:
+            self._sections.pop()
+        outer = self._sections[-1]
+        about = heading_mentions(self._document.gazetteer, heading, outer.about)
+        names_one = len(self._sections) > 1 and outer.about != self._sections[-2].about
+        path = (*outer.path, outer.heading) if names_one else outer.path
+        path = tuple(above for above in path if above.casefold() != heading.casefold().replace(" ", "_"))
+        is_glossary = bool(_GLOSSARY.search(heading.replace("_", " ")))
+        self._sections.append(_Section(level, heading, about, path, is_glossary or outer.glossary))
+        self._undefined = outer.glossary and not is_glossary and level > 1 and len(words_of(heading)) <= TERM_WORDS
+
+    def _paragraph(self, block: SyntaxTreeNode, following: SyntaxTreeNode | None, lead: str) -> str:
+        """Returns the lead of the block after it."""
+        if not (statements := statements_of(block)):
+            return lead
+        *others, last = statements
+        for prose in others:
+            self._add(prose, lead)
+        after = following.type if following else ""
+        announces = last.text.endswith(_COLONS) or last.text == last.bold
+        if following and after in ("fence", "code_block") and (announces or "sql" in following.info.lower()):
+            self._add(last, lead, following.content.strip())
+            return lead
+        leads = after in (*_LISTS, "table", "blockquote") and (announces or _is_item(block))
+        if not leads or not (announces or len(words_of(last.text)) < 4):
+            self._add(last, lead)
+        return f"{lead} {_ended(last.text)}".strip() if leads else lead
+
+    def _list(self, items: Sequence[SyntaxTreeNode], lead: str) -> None:
+        leaves = [item.children[0] for item in items if [child.type for child in item.children] == ["paragraph"]]
+        if len(leaves) < len(items) or not self._add_as_one(_line(items[0]), [*map(text_of, leaves)], lead):
+            for item in items:
+                self.read(item.children, lead)
+
+    def _table(self, table: SyntaxTreeNode, lead: str) -> None:
+        section = self._sections[-1]
+        rows: list[Row] = [
+            (_line(row), [text_of(cell) for cell in row.children]) for part in table.children for row in part.children
+        ]
+        context = mentions(self._document.gazetteer, lead, section.about)
+        if read_rows(self._document, rows, context, section.label):
+            return
+        (_, header), *body = rows
+        pairs = [[f"{name} {cell}".strip() for name, cell in zip(header, row, strict=True) if cell] for _, row in body]
+        if not self._add_as_one(_line(table), [", ".join(row) for row in pairs], lead):
+            for line, row in body:
+                said = [f"{name}: {cell}" if name else cell for name, cell in zip(header, row, strict=True) if cell]
+                if section.glossary and len(said) > 1 and row[0]:
+                    self._add(Prose(line, f"{row[0]}: {'; '.join(said[1:])}"), "")
+                else:
+                    self._add(Prose(line, "; ".join(said)), lead)
+
+    def _definitions(self, parts: Sequence[SyntaxTreeNode]) -> None:
+        term = ""
+        for part in parts:
+            if part.type == "dt":
+                term = text_of(part)
+            else:
+                meaning = " ".join(text_of(node) for node in part.walk() if node.type == "paragraph")
+                self._define(_line(part), term, meaning, self._sections[-1].label)
+
+    def _add_as_one(self, line: int, items: Sequence[str], lead: str) -> bool:
+        section, joined = self._sections[-1], "; ".join(items)
+        of_column = any(subject.table for subject in section.about.subjects)
+        fragments = all(len(item) <= FRAGMENT and not item.endswith((".", "\u3002")) for item in items)
+        if fits := bool(lead or of_column) and fragments and not section.glossary and len(joined) <= LONGEST_PASSAGE:
+            self._add(Prose(line, joined), lead)
+        return fits
+
+    def _add(self, prose: Prose, lead: str, code: str = "") -> None:
+        section, text = self._sections[-1], prose.text
+        if prose.only_links or text.startswith("[ ]") or len(words_of(f"{lead} {text}")) < 2:
+            return
+        if len(text) > LONGEST_PASSAGE:
+            self._document.report(prose.line, f"It is over {LONGEST_PASSAGE:,} characters, so it is no note. Split it.")
+            return
+        if code and len(text) + len(code) > 2 * LONGEST_PASSAGE:
+            self._document.report(prose.line, "The code below it is too long for its note. Put it in a .sql file.")
+            code = ""
+        ending = f"\n{code}" if code else ""
+        undefined, self._undefined = self._undefined, False
+        if not lead and (defined := self._term_of(prose)):
+            self._define(prose.line, defined[0], defined[1] + ending, section.label)
+        elif undefined and not lead:
+            self._define(prose.line, section.heading, text + ending, self._sections[-2].label)
+        elif text != prose.bold or code or text.endswith((".", "!")):  # else it is a heading in bold
+            said = " ".join(filter(None, (lead if len(lead) <= LONGEST_LEAD else f"{lead[:LONGEST_LEAD]}…", text)))
+            named = self._named(said, code)
+            self._document.add(prose.line, f"{section.label}: {said}{ending}".removeprefix(": "), named)
+
+    def _term_of(self, prose: Prose) -> tuple[str, str] | None:
+        if prose.bold and _DEFINES.match(rest := prose.text.removeprefix(prose.bold)):
+            return prose.bold, rest.strip()
+        if not self._sections[-1].glossary or not (found := _TERM.fullmatch(prose.text)):
+            return None
+        is_term = len(words_of(found[1])) <= TERM_WORDS and found[1].casefold() not in _LABELS
+        return (found[1], found[2]) if is_term else None
+
+    def _define(self, line: int, term: str, meaning: str, heading: str) -> None:
+        said, _, code = meaning.partition("\n")
+        self._document.add(line, definition(term, heading, meaning), self._named(said, code), spellings(term))
+
+    def _named(self, text: str, code: str) -> Mentions:
+        """Of the code, only the tables that it reads."""
+        sources = " ".join(f"`{name}`" for name in re.findall(r"(?i)\b(?:from|join)\s+([\w.\"]+)", code))
+        return mentions(self._document.gazetteer, f"{text} {sources}", self._sections[-1].about)
+
+
+def _is_item(block: SyntaxTreeNode) -> bool:
+    return block.parent is not None and block.parent.type == "list_item"
+
+
+def _ended(text: str) -> str:
+    return text if text.endswith((*_COLONS, ".", "\u3002", "?", "!")) else f"{text}:"
+
+
+def _line(node: SyntaxTreeNode) -> int:
+    return (node.map or (0, 0))[0] + 1

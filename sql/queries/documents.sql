@@ -1,0 +1,27 @@
+-- name: listings
+-- Every table and column that a passage may name, dropped ones too.
+SELECT e.connection, e.kind, e.schema_name, e.table_name, e.name, e.type,
+       e.dropped_at IS NOT NULL OR e.connection <> ALL (CAST(:connections AS text[])) AS gone,
+       e.schema_name <> '' AND e.schema_name <> ALL (r.search_path) AS off_path, t.view
+FROM catalog_entities e
+JOIN catalog_reads r USING (connection)
+JOIN (
+    SELECT id, coalesce(details ->> 'kind', '') LIKE '%view' AS view FROM catalog_entities WHERE kind = 'table' OFFSET 0
+) t ON t.id = e.table_id
+WHERE e.kind IN ('table', 'column')
+ORDER BY e.full_name
+
+-- name: files
+-- The files that live notes came from.
+SELECT DISTINCT source_key FROM memory_records WHERE source = :source AND is_live(status)
+
+-- name: filed
+-- Where some passages of a file are filed.
+SELECT text, subject_ids FROM memory_records
+WHERE source = :source AND source_key = :file AND text = ANY (:texts) AND is_live(status)
+
+-- name: summary
+-- How many notes of documents are live, how many of those are on no table, and the newest.
+SELECT count(*) AS live, count(*) FILTER (WHERE subject_ids = '{}') AS unfiled,
+       coalesce((array_agg(id ORDER BY id DESC))[1:10], '{}') AS newest
+FROM memory_records WHERE source = :source AND is_live(status)
