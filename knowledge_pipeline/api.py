@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic_core import to_jsonable_python
 
-from knowledge_pipeline.actions import changesets, datasets, decisions, manage, proposals, query, review, search
+from knowledge_pipeline.actions import (
+    changesets,
+    datasets,
+    decisions,
+    disputes,
+    manage,
+    moves,
+    proposals,
+    query,
+    review,
+    search,
+)
 from knowledge_pipeline.actions.consultation import Counsel
 from knowledge_pipeline.actions.curation import Action
 from knowledge_pipeline.actions.views import View, optional
@@ -27,6 +38,9 @@ _CURATED: dict[str, type[View]] = {
     "bulk_review": review.Queue,
     "review": review.SubjectReview,
     "review_stale": review.NotePage,
+    "review_disputed": disputes.Disputes,
+    "correct": Written,
+    "move": moves.Moved,
     "synthesize": proposals.Proposals,
     "apply": changesets.ChangesetView,
     "rollback": changesets.ChangesetView,
@@ -170,7 +184,8 @@ class Memory:
     def apply_knowledge(
         self, action: Action, *, subject: str | None = None, insight_ids: Sequence[NoteId] = (),
         replaces: NoteId | None = None, changeset_id: NoteId | None = None, review_notes: str | None = None,
-        to: str | None = None, offset: int = 0, session: str | None = None,
+        to: str | None = None, text: str | None = None, versions: Sequence[str] = (), offset: int = 0,
+        session: str | None = None,
     ) -> Any:
         """Review insights and write them to the catalog, as an admin. Each action gives its own model."""
         return self._call("apply_knowledge", _CURATED.get(action, decisions.Decided), locals())

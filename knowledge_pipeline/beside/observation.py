@@ -13,7 +13,7 @@ from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.visits import Visit, without_memory
 from knowledge_pipeline.beside.spotting import failure_in
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.importing.scripts import _statements as split_statements
+from knowledge_pipeline.importing.scripts import split_statements
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.server.text import as_text
 from knowledge_pipeline.sqltext.templates import rendered

@@ -43,7 +43,7 @@ def advise(
     from knowledge_pipeline.actions.query import advise_query
     from knowledge_pipeline.actions.visits import Visit
     from knowledge_pipeline.beside.observation import merged
-    from knowledge_pipeline.importing.scripts import _statements as split_statements
+    from knowledge_pipeline.importing.scripts import split_statements
     from knowledge_pipeline.server.arguments import AdviseQuery
     from knowledge_pipeline.sqltext.templates import is_template, rendered
 

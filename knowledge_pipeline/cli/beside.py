@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knowledge_pipeline.cli.mcp import HousekeepingFlag, prepare_in_background
-from knowledge_pipeline.cli.terminal import ConnectionOption, PersonaOption, UserOption, caller_of
+from knowledge_pipeline.cli.terminal import ConnectionOption, PersonaOption, UserOption, caller_of, say
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import load_settings
 
@@ -65,14 +65,25 @@ def proxy(
 
 
 @app.command()
-def hook(user: UserOption = None, persona: PersonaOption = "analyst", connection: ConnectionOption = None) -> None:
+def hook(
+    user: UserOption = None,
+    persona: PersonaOption = "analyst",
+    connection: ConnectionOption = None,
+    snippet: Annotated[bool, typer.Option("--snippet", help="Print what Claude Code's settings.json needs.")] = False,
+) -> None:
     """Read a Claude Code hook event on standard input, and answer with the notes for any SQL in it.
 
     It never stops the agent's call: whatever goes wrong, it exits 0.
     """
     from knowledge_pipeline.beside.events import read_event
     from knowledge_pipeline.beside.hook import answer_event
+    from knowledge_pipeline.operations.snippets import hook_snippet
 
+    if snippet:
+        runtime, caller = _as_server(user, persona, connection)
+        options = ["--user", caller.user, "--persona", persona, *(["--connection", connection] if connection else [])]
+        say(hook_snippet(runtime.settings.home, options))
+        return
     event, sql = read_event(sys.stdin.buffer.read())
     if sql:
         runtime, caller = _as_server(user, persona, connection)

@@ -1,11 +1,21 @@
 """`init`."""
 
-from typing import Annotated
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from knowledge_pipeline.cli.terminal import UserOption, caller_of, open_runtime, progress_bar, say
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.actions.runtime import Runtime
+    from knowledge_pipeline.operations.finding import DbtFolder
+    from knowledge_pipeline.operations.setup import Reached
 
 app = typer.Typer()
 
@@ -15,26 +25,102 @@ def init(
     url: Annotated[str | None, typer.Argument(help="Such as postgresql://user@host/db or sqlite:///shop.db.")] = None,
     name: Annotated[str | None, typer.Option(help="The connection's name. Left out: the database's.")] = None,
     user: UserOption = None,
+    dbt: Annotated[Path | None, typer.Option(help="A dbt project. Left out: the one in or near this folder.")] = None,
+    docs: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, help="A file or folder to import. May be repeated. Left out: the dbt project's."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
 ) -> None:
-    """Add a warehouse to the settings, turn writes on, make a key, and print a snippet for your MCP client."""
+    """Add a dbt project, a warehouse or both, import the team's docs, and print what to paste into a client."""
     from knowledge_pipeline.operations import setup
 
-    if name and not url:
-        raise KnowledgeError(ErrorKind.INVALID, "--name names the connection of a URL. Give the URL too.")
-    with open_runtime() as runtime, progress_bar("Setting up"):
+    with open_runtime() as runtime:
         settings, caller = runtime.settings, caller_of(runtime, user, "analyst")
-        reached = setup.reach(settings, url, name) if url else None
-        runtime.store.prepare()
-        file = setup.write_settings(settings.home, reached)
+        with progress_bar("Setting up"):
+            reached, project = _reach(runtime, url, name, dbt)
+            runtime.store.prepare()
+        documents = [path.resolve() for path in docs or ()] or _found_documents(reached, project, yes)
+        file = setup.write_settings(settings.home, reached, documents)
         if reached:
             setup.keep_catalog(runtime, reached)
+            count = len(reached.inventory.tables)
+            source = "" if reached.url else ", known from dbt. Nothing is run on it"
+            say(f"Connection `{reached.name}` ({reached.engine}) has {count:,} datasets{source}.")
+        elif not settings.connections:
+            say("There is no warehouse yet. Run `knowledge-pipeline init URL`, or `init` in a dbt project.")
+        if project or documents:
+            _import(runtime)
         key = setup.first_key(runtime, caller)
-    if reached:
-        say(f"Connection `{reached.name}` ({reached.engine}) has {len(reached.inventory.tables):,} datasets.")
-    elif not settings.connections:
-        say("There is no warehouse yet. Add one with `knowledge-pipeline init URL`.")
-    say(f"The settings are in {file}, with writes on.\n\nPaste this into your MCP client's configuration:\n")
-    say(setup.stdio_snippet(settings.home, caller.user))
+    say(f"The settings are in {file}, with writes on.")
+    _say_how_to_connect(settings, caller.user, key)
+
+
+def _reach(
+    runtime: "Runtime", url: str | None, name: str | None, dbt: Path | None
+) -> tuple["Reached | None", "DbtFolder | None"]:
+    """A project that was only found, and cannot be used, is passed over with the reason."""
+    from knowledge_pipeline.operations import finding, setup
+
+    reached = setup.reach(runtime.settings, url, name) if url else None
+    try:
+        project = finding.project_at(dbt) if dbt else finding.find_project(Path.cwd())
+        if project and url and reached:
+            known = setup.connection_of(runtime.settings, project)
+            if known and not name and runtime.settings.connections[known].url is None:
+                reached = replace(reached, name=known)  # its notes stay, and it can now be run on
+            return setup.with_project(reached, project), project
+        if project:
+            return setup.reach_through_dbt(runtime, project, name), project
+    except KnowledgeError as error:
+        if dbt or not (url or runtime.settings.connections):
+            raise
+        say(f"No dbt project was added. {error.message}", style="yellow", stderr=True)
+    if name and not url:
+        raise KnowledgeError(ErrorKind.INVALID, "--name names the connection of a URL. Give the URL too.")
+    return reached, None
+
+
+def _found_documents(reached: "Reached | None", project: "DbtFolder | None", yes: bool) -> list[Path]:
+    from knowledge_pipeline.operations.finding import find_documents
+
+    if not (reached and project):
+        return []
+    folders = [project.root, *([Path.cwd()] if project.root.is_relative_to(Path.cwd()) else [])]
+    found = find_documents(folders, [table.name for table in reached.inventory.tables])
+    if not found:
+        say("No docs were found beside the dbt project. `init --docs FOLDER` imports a wiki or a data dictionary.")
+        return []
+    say("Docs:" + "".join(f"\n  {path}" for path in found))
+    asks = sys.stdin.isatty() and not yes
+    return [] if asks and not typer.confirm("Hand what they say to everyone's agents?", default=True) else found
+
+
+def _import(runtime: "Runtime") -> None:
+    """What fails is reported, and the set-up goes on, since any later pass tries again."""
+    from knowledge_pipeline.operations.refresh.running import refresh
+    from knowledge_pipeline.operations.status import read_status
+
+    try:
+        with progress_bar("Importing") as report:
+            problems = refresh(load_settings(), progress=report if sys.stderr.isatty() else None).warnings
+    except KnowledgeError as error:
+        problems = [error.message]
+    for problem in problems:
+        say(f"Warning: {problem}", style="yellow", stderr=True)
+    live = {kind: counts.live for kind, counts in read_status(runtime).notes.items()}
+    of_catalog = sum(count for kind, count in live.items() if kind == "catalog")
+    say(f"Memory holds {of_catalog:,} notes from the catalog, and {sum(live.values()) - of_catalog:,} others.")
+
+
+def _say_how_to_connect(settings: Settings, user: str, key: str | None) -> None:
+    from knowledge_pipeline.operations.setup import stdio_snippet
+
+    say("\nPaste this into your MCP client's configuration:\n")
+    say(stdio_snippet(settings.home, user))
+    say("\nTo get the notes with the rows of your own SQL tool:")
+    say(f'  an MCP server: make the args above "proxy", "--user", "{user}", "--", then its command and arguments')
+    say(f"  Claude Code:   `knowledge-pipeline hook --user {shlex.quote(user)} --snippet` prints its settings")
     say(f"\n`knowledge-pipeline up` starts the Dagster UI, the review pages and MCP at {settings.server.url}/mcp.")
     if key:
         say(f"Your key for HTTP, shown only now:\n\n  Authorization: Bearer {key}")

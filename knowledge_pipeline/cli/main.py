@@ -8,7 +8,7 @@ HOOK_SECONDS = 15
 
 
 def run() -> None:
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+    if sys.argv[1:2] == ["hook"] and {"--help", "--snippet"}.isdisjoint(sys.argv):
         _run_hook()
     else:
         _run_command()

@@ -7,6 +7,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.lines import Account, Line, LineError, require_text
 from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES
+from knowledge_pipeline.sqltext.templates import is_template
 from knowledge_pipeline.sqltext.tokens import SQLPP, tokenize
 from knowledge_pipeline.sqltext.vocabulary import QUERY_VERBS, WRITE_VERBS
 
@@ -23,7 +24,6 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
 _OPENINGS = QUERY_VERBS | WRITE_VERBS | {"(", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "SUMMARIZE", "FETCH", "CLOSE"}
-_TEMPLATE = re.compile(r"\{\{\s*(ref|source|config|var)\s*\(|\{%-?\s*(if|for|set|macro)\b")
 
 
 def read_script(lines: Iterator[Line], dialect: str, account: Account) -> Iterator[Entry]:
@@ -41,7 +41,7 @@ def _check(sql: str, dialect: str) -> None:
     """No engine has run it, so what is plainly not SQL is reported."""
     if len(require_text(sql)) > MAX_SQL_BYTES:
         return
-    if _TEMPLATE.search(sql):
+    if is_template(sql):
         raise LineError("The statement is a template. Import what dbt compiles it to, in target/compiled.")
     tokens = tokenize(sql, dialect)
     if tokens is None:

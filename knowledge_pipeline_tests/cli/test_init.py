@@ -8,8 +8,10 @@ from mcp import Client, StdioServerParameters
 
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.identity.keys import key_holder
-from knowledge_pipeline.operations.setup import reach, write_settings
-from knowledge_pipeline.settings import load_settings
+from knowledge_pipeline.operations.finding import find_documents, find_project
+from knowledge_pipeline.operations.setup import reach, reach_through_dbt, write_settings
+from knowledge_pipeline.settings import ConnectionSettings, load_settings
+from knowledge_pipeline_tests.catalog.manifests import model, write_manifest
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, call
 from knowledge_pipeline_tests.programs import free_port
 
@@ -78,3 +80,56 @@ def test_http_on_a_taken_port_says_so(home):
         done = home.run("mcp", "--http", "--port", taken.getsockname()[1], check=False)
     assert done.returncode == 1
     assert "address already in use" in done.stderr
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A repository with a dbt project in a folder of its own."""
+    folder = write_manifest(tmp_path / "transform", model("orders", columns={"amount": {"name": "amount"}}))
+    (folder / "dbt_project.yml").write_text("name: Jaffle Shop\n")
+    (folder / "README.md").write_text("Welcome to your new dbt project!\n")
+    (folder / "dbt_packages" / "utils").mkdir(parents=True)
+    (folder / "dbt_packages" / "utils" / "dbt_project.yml").write_text("name: utils\n")
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "data.md").write_text("- `orders.amount` is in cents, so divide by 100.\n")
+    return folder
+
+
+def test_init_finds_a_dbt_project_and_its_docs_and_advice_then_has_their_notes(new_home, project):
+    with new_home() as home:
+        assert "known from dbt" in home.run("init", cwd=project.parent).stdout
+        settings = load_settings(home.path)
+        advice = home.run("advise", "SELECT sum(amount) FROM orders").stdout
+    assert settings.connections["jaffle_shop"] == ConnectionSettings(dbt=project, dialect="sqlite")
+    assert list(settings.documents.paths) == [project.parent / "docs"]
+    assert "is in cents" in advice
+
+
+def test_a_project_is_found_from_inside_it_and_never_guessed_among_several(project):
+    assert find_project(project / "target").root == project
+    (project.parent / "other").mkdir()
+    (project.parent / "other" / "dbt_project.yml").write_text("name: other\n")
+    with pytest.raises(KnowledgeError, match="other, transform"):
+        find_project(project.parent)
+
+
+def test_a_page_at_the_top_is_taken_only_if_it_is_about_the_data(project):
+    (project / "NOTES.md").write_text("Refunds reach Orders two days late.")
+    (project / "CHANGELOG.md").write_text("Added orders.")
+    (project / "Data Dictionary.csv").write_text("table,column,description\n")
+    assert [path.name for path in find_documents([project], ["orders"])] == ["Data Dictionary.csv", "NOTES.md"]
+
+
+def test_a_project_joins_the_connection_that_it_builds_and_only_once(home, project):
+    for _ in range(2):
+        write_settings(home.path, reach_through_dbt(home.runtime(), find_project(project), None), [project.parent])
+    settings = load_settings(home.path)
+    assert {name: connection.dbt for name, connection in settings.connections.items()} == {"shop": project}
+    assert len(settings.documents.paths) == 1
+
+
+def test_a_url_can_be_added_to_a_connection_that_was_known_from_dbt(home, project):
+    url = home.sections["connections"]["shop"]["url"]
+    home.configure(connections={"shop": {"dbt": str(project), "dialect": "sqlite"}})
+    write_settings(home.path, reach(load_settings(home.path), url, "shop"))
+    assert load_settings(home.path).connections["shop"] == ConnectionSettings(url=url, dbt=project)
