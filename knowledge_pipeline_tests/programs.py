@@ -15,10 +15,17 @@ def program(name):
     """Its path. Where it is absent the test skips, except in CI, which installs it."""
     installed = [*ROOT.glob(".tools/*/bin"), *ROOT.glob(".tools/*/node_modules/.bin")]
     folders = [os.environ.get("PATH", ""), *map(str, sorted(installed))]
-    found = shutil.which(name, path=os.pathsep.join(folders))
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run installs it")
-    return found
+    return shutil.which(name, path=os.pathsep.join(folders)) or _absent(name)
+
+
+def tool_file(name):
+    """A file under `.tools`, on the same terms as a program."""
+    file = ROOT / ".tools" / name
+    return file if file.is_file() else _absent(name)
+
+
+def _absent(name):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run installs it")
 
 
 def free_port():
