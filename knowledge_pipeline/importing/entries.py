@@ -15,3 +15,4 @@ class Entry:
     error: str | None = None
     rows: int | None = None
     milliseconds: float | None = None
+    search_path: tuple[str, ...] | None = None  # that its session had set

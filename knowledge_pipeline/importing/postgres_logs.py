@@ -1,99 +1,114 @@
-"""Postgres's csvlog and jsonlog, where one statement may take several lines: its text, then its duration or error."""
+"""A Postgres log, where one statement may take several records: its text, then its duration or error."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.importing.entries import Entry
-from knowledge_pipeline.importing.lines import Account, Line, LineError
-from knowledge_pipeline.importing.records import SEPARATORS, Record, cells, csv_rows, json_records
+from knowledge_pipeline.importing.lines import Account, LineError
+from knowledge_pipeline.importing.log_sessions import LoggedSession
+from knowledge_pipeline.importing.records import Record
 from knowledge_pipeline.importing.times import Times
 
-# Where csvlog has them, by jsonlog's names. Newer versions only add columns after these.
-_CSVLOG = {
-    "timestamp": 0,
-    "user": 1,
-    "dbname": 2,
-    "session_id": 5,
-    "error_severity": 11,
-    "state_code": 12,
-    "message": 13,
-    "statement": 19,
-    "application_name": 22,
-}
-_CSVLOG_WIDTH = 23
-_SESSION_ID = re.compile(r"[0-9a-f]+\.[0-9a-f]+")
-_JSONLOG = re.compile(r'\s*\{.*"error_severity"\s*:')
 _RAN = re.compile(
     r"(?:duration: (\d{1,15}(?:\.\d+)?) ms\s*)?(?:(?:statement|execute (?!fetch from )[^:]+): (.*))?", re.DOTALL
 )
-_ABORTED = "25P02"  # refused for an earlier statement's error, so it says nothing of this one
+_CONNECTED = re.compile(r"connection authorized: user=(\S+) database=(\S+)(?: application_name=(\S+))?")
+_ABORTED = "current transaction is aborted"  # refused for an earlier statement's error, so it says nothing of this one
 _OURSELVES = "knowledge-pipeline"  # whose queries are logged already
 
 
-def log_records(head: Sequence[Line], lines: Iterator[Line], account: Account) -> Iterator[Record] | None:
-    """None if the file is no such log."""
-    if any(_JSONLOG.match(text) for _, text in head):
-        return json_records(lines, account)
-    for _, text in head:
-        for separator in SEPARATORS:
-            row = cells(text, separator)
-            if len(row) > 13 and _SESSION_ID.fullmatch(row[5]) and row[11].isupper():
-                return _csvlog(lines, separator, account)
-    return None
+@dataclass
+class _Backend:
+    """One session, and the statements of its last text, which may yet fail."""
+
+    session: LoggedSession = field(default_factory=LoggedSession)
+    known: tuple[str, str, str] = ("", "", "")  # its user, database and application, for lines that lack them
+    text: str = ""
+    running: list[Entry] = field(default_factory=list)
+    unrun: list[Entry] = field(default_factory=list)  # prepared, or fetched from again: only a failure is news
+    cursor: str | None = None  # that the running statement was declared as
+
+    def finish(self) -> list[Entry]:
+        ended, self.running, self.unrun, self.text, self.cursor = self.running, [], [], "", None
+        return ended
+
+    def start(self, entry: Entry, detail: str) -> list[Entry]:
+        """Returns those that have ended. A fetch from the running cursor goes on with its statement."""
+        asked = self.session.send(entry.sql, detail)
+        goes_on = asked and self.cursor and all(each.fetched and each.cursor == self.cursor for each in asked)
+        ended = [] if goes_on else self.finish()
+        self.text = entry.sql
+        for each in () if goes_on else asked:
+            if not (each.fetched and each.cursor == self.cursor):
+                place = self.unrun if each.prepared or each.fetched else self.running
+                place.append(replace(entry, sql=each.sql, search_path=each.search_path))
+                self.cursor = None if each.fetched else each.cursor
+        return ended
+
+    def took(self, milliseconds: float) -> list[Entry]:
+        if len(self.running) == 1:
+            self.running = [
+                replace(each, milliseconds=(each.milliseconds or 0) + milliseconds) for each in self.running
+            ]
+        self.text = ""
+        return [] if self.cursor else self.finish()
+
+    def fail(self, entry: Entry, error: str) -> Entry:
+        """Of several statements sent as one, nothing shows which failed."""
+        suspects = self.running or self.unrun
+        failed = suspects[0] if len(suspects) == 1 else replace(entry, search_path=self.session.search_path)
+        self.session.fail()
+        self.finish()
+        return replace(failed, error=error, milliseconds=None)
 
 
 def read_log(records: Iterator[Record], times: Times, account: Account) -> Iterator[Entry]:
-    running: dict[str, Entry] = {}  # each session's last statement, which may yet fail
+    backends: dict[str, _Backend] = defaultdict(_Backend)
     found = False
     for record in records:
         try:
-            ended = list(_advance(running, record, times, account))
+            ended = _advance(backends, record, times, account)
         except LineError as error:
             account.fault(record.line, error)
             continue
         account.understood, found = True, found or bool(ended)
         yield from ended
-    yield from running.values()
-    if not (found or running):
+    yield from (left := [entry for backend in backends.values() for entry in backend.finish()])
+    if not (found or left):
         account.remark("It holds no statement. Set `log_min_duration_statement = 0`, and `lc_messages` to English.")
 
 
-def _advance(running: dict[str, Entry], record: Record, times: Times, account: Account) -> Iterator[Entry]:
-    """The statements that this line shows to have ended."""
+def _advance(backends: dict[str, _Backend], record: Record, times: Times, account: Account) -> list[Entry]:
+    """The statements that this record shows to have ended."""
     session, severity, message = (record.text([name]) for name in ("session_id", "error_severity", "message"))
     if not severity:
         raise LineError("It has no `error_severity`, so it is not a line of a Postgres log.")
     failed = record.text(["statement"]) if severity in ("ERROR", "FATAL") else ""
-    ran = _RAN.fullmatch(message) if severity == "LOG" else None
-    if not (failed or ran) or record.text(["application_name"]) == _OURSELVES:
+    ran = _RAN.fullmatch(message) if severity == "LOG" and message else None
+    if not (failed or ran):
         account.passed_over += 1
-        return
-    last = running.get(session)
+        connected = _CONNECTED.match(message)
+        # A session that is known only by its process id may be followed by another with the same.
+        ended = backends.pop(session, _Backend()).finish() if connected or message.startswith("disconnection:") else []
+        if connected:
+            backends[session].known = connected[1], connected[2], connected[3] or ""
+        return ended
+    backend = backends[session]
+    given = zip(("user", "dbname", "application_name"), backend.known, strict=True)
+    user, database, application = (record.text([name]) or known for name, known in given)
+    if application == _OURSELVES:
+        account.passed_over += 1
+        return []
     if ran and not ran[2]:  # only a duration
-        if last and ran[1]:
-            yield replace(running.pop(session), milliseconds=float(ran[1]))
-        return
-    at = times.read(record.text(["timestamp"]))
-    entry = Entry(record.line, ran[2] if ran else failed, session, record.text(["user"]), record.text(["dbname"]), at)
-    running.pop(session, None)
-    if last and last.sql == failed:
-        entry = last
-    elif last:
-        yield last
-    if ran and ran[1]:
-        yield replace(entry, milliseconds=float(ran[1]))
-    elif ran:
-        running[session] = entry
-    elif record.text(["state_code"]) == _ABORTED:
-        account.passed_over += 1
-    else:
-        yield replace(entry, error=message)
-
-
-def _csvlog(lines: Iterator[Line], separator: str, account: Account) -> Iterator[Record]:
-    for number, row in csv_rows(lines, separator, account):
-        if len(row) <= _CSVLOG["statement"]:
-            account.fault(number, f"It has {len(row)} fields, and a line of csvlog at least {_CSVLOG_WIDTH}.")
-        elif row[0].lower() != "log_time":  # the header of a table that the log was loaded into
-            yield Record(number, {name: row[at] for name, at in _CSVLOG.items() if at < len(row)})
+        return backend.took(float(ran[1] or 0))
+    at = record.text(["timestamp"])
+    entry = Entry(record.line, ran[2] if ran else failed, session, user, database, times.read(at) if at else None)
+    ended = [] if failed and failed == backend.text else backend.start(entry, record.text(["detail"]))
+    if ran:
+        account.passed_over += not backend.running
+        return ended + backend.took(float(ran[1])) if ran[1] else ended
+    failure = backend.fail(entry, message)
+    account.passed_over += message.startswith(_ABORTED)
+    return ended if message.startswith(_ABORTED) else [*ended, failure]

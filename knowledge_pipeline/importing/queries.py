@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice, starmap
 
@@ -16,8 +16,10 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing import histories, postgres_logs
 from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.lines import Account, Line
+from knowledge_pipeline.importing.log_formats import log_records
 from knowledge_pipeline.importing.records import peek, read_records
 from knowledge_pipeline.importing.scripts import read_script
+from knowledge_pipeline.importing.search_paths import Qualifier, role_search_paths
 from knowledge_pipeline.importing.times import Times
 from knowledge_pipeline.learning.log.episodes import Outcome, record_many
 from knowledge_pipeline.memory.callers import Caller
@@ -31,7 +33,6 @@ QUERIES = named_queries("upkeep")
 BATCH = 5000
 _FIRST_WORD = re.compile(r"(?:[\s(]+|--[^\n]*|/\*.*?\*/)*(\w*)", re.DOTALL)
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?(?:\*/|\Z)|--[^\n]*|[\d\s;]+""", re.DOTALL)
-_PLAIN_LOG = re.compile(r"\d{4}-\d\d-\d\d .* (LOG|ERROR|FATAL):  ")
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,7 @@ def _entries(
     head, lines = peek(lines)
     if name.endswith((".sql", ".sqlpp")):
         return read_script(lines, warehouse.dialect, account)
-    log = postgres_logs.log_records(head, lines, account)
-    if log is None and head and _PLAIN_LOG.match(head[0][1]):
-        message = "It is a plain Postgres log. Set `log_destination` to csvlog or jsonlog, and import that."
-        raise KnowledgeError(ErrorKind.INVALID, message)
+    log = log_records(head, lines, account)
     records = log or read_records(lines, histories.COLUMNS, account)
     first = list(islice(records, BATCH))
     with runtime.store.reading() as db:
@@ -109,8 +107,11 @@ def _entries(
     times = times.settled_by((r.line, str(at[1]).strip()) for r in first if (at := r.pick(histories.COLUMNS["at"])))
     entries = (postgres_logs.read_log if log else histories.read_history)(chain(first, records), times, account)
     database = options.database
-    if log and not database and warehouse.dialect == "postgres":  # the log is of the whole server
-        database = make_url(runtime.settings.connections[connection].address or "dbt://").database
+    if log and warehouse.dialect == "postgres":
+        # The log is of the whole server.
+        database = database or make_url(runtime.settings.connections[connection].address or "dbt://").database
+        qualifier = Qualifier(runtime.directory.inventory(connection), role_search_paths(warehouse))
+        entries = (replace(entry, sql=qualifier.qualified(entry)) for entry in entries)
     return _of_database(entries, database, account) if database else entries
 
 

@@ -183,8 +183,3 @@ def test_with_several_warehouses_one_must_be_named(home):
         load_queries(runtime, HISTORY)
     load_queries(runtime, HISTORY, connection="other", persona="analyst")
     assert set(events(runtime, "connection, persona")) == {("other", "analyst")}
-
-
-def test_a_plain_postgres_log_is_refused_with_the_setting_to_change(runtime):
-    with pytest.raises(KnowledgeError, match="log_destination"):
-        load_queries(runtime, "2024-03-01 09:00:00.000 UTC [7] LOG:  statement: SELECT 1\n", "postgresql.log")

@@ -1,0 +1,57 @@
+"""Give a logged statement's tables the schemas that its session's search path gave them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.importing.entries import Entry
+from knowledge_pipeline.importing.log_sessions import schemas_of
+from knowledge_pipeline.sqltext.analysis import terms_of
+from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.outline import Role
+from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse, quoted
+
+QUERIES = named_queries("warehouse/postgres")
+_OWN_SCHEMA = "$user"
+
+
+def role_search_paths(warehouse: Warehouse) -> dict[str, tuple[str, ...]]:
+    """By role, and by "" for the whole database. Empty if the warehouse cannot be asked."""
+    with suppress(KnowledgeError):
+        rows = warehouse.query(QUERIES["role_search_paths"].text, WHOLE_CATALOG).rows
+        return {role: schemas_of(setting) for role, setting in rows}
+    return {}
+
+
+class Qualifier:
+    """The log holds the statement as anyone could run it, so that all that is learned from it is on the right table."""
+
+    def __init__(self, inventory: Inventory, by_role: Mapping[str, tuple[str, ...]]) -> None:
+        self._inventory, self._by_role = inventory, by_role
+        self._schemas = {table.schema for table in inventory.tables}
+        self._with_path = lru_cache(maxsize=32)(lambda path: replace(inventory, search_path=path))
+        self._usual = self._existing(inventory.search_path, "")
+
+    def qualified(self, entry: Entry) -> str:
+        """Its SQL, masked if it had to be changed."""
+        begun = self._by_role.get(entry.user) or self._by_role.get("") or (_OWN_SCHEMA, *self._inventory.search_path)
+        path = self._existing(begun if entry.search_path is None else entry.search_path, entry.user)
+        if path == self._usual or len(entry.sql) > MAX_SQL_BYTES:
+            return entry.sql
+        words, changed = [], False
+        for term in terms_of(entry.sql, "postgres", self._with_path(path)):
+            table, text = term.table, term.text
+            by_path = term.role is Role.TABLE and len(term.parts) == 1 and table and table.schema in path
+            if by_path and table and (table.schema not in self._usual or self._inventory.find(table.name) is not table):
+                plain = table.schema.isidentifier() and table.schema.islower()
+                text, changed = f"{table.schema if plain else quoted(table.schema)}.{text}", True
+            words.append(" " * term.spaced + text)
+        return "".join(words).lstrip() if changed else entry.sql
+
+    def _existing(self, path: tuple[str, ...], user: str) -> tuple[str, ...]:
+        named = (user if schema == _OWN_SCHEMA else schema for schema in path)
+        return tuple(schema for schema in named if schema in self._schemas)
