@@ -64,6 +64,7 @@ MODULES = {
 NAMES = {
     "actions.views.Failure": "actions.views.ErrorView",
     "cli.main.app": "cli.root.app",
+    "importing.postgres_logs.log_records": "importing.log_formats.log_records",
     "learning.fixes.differences.Change": "learning.fixes.differences.Difference",
     "memory.lifecycle.Change": "memory.lifecycle.Transition",
     "warehouse.duckdb_messages.Failure": "warehouse.duckdb_messages.Refusal",

@@ -25,8 +25,12 @@ _CSVLOG = {
 _CSVLOG_WIDTH = 23
 # The names of csvlog's columns, which CloudNativePG uses, and Azure's.
 _OTHER_NAMES = {
-    "log_time": "timestamp", "user_name": "user", "database_name": "dbname",
-    "query": "statement", "errorLevel": "error_severity", "processId": "session_id",
+    "log_time": "timestamp",
+    "user_name": "user",
+    "database_name": "dbname",
+    "query": "statement",
+    "errorLevel": "error_severity",
+    "processId": "session_id",
 }
 _SESSION_ID = re.compile(r"[0-9a-f]+\.[0-9a-f]+")
 _PARTS = ("DETAIL", "HINT", "CONTEXT", "STATEMENT", "QUERY", "LOCATION")
