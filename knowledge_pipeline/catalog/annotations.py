@@ -1,9 +1,10 @@
 """What dbt and DataHub say about the warehouse's tables and columns."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -18,6 +19,15 @@ class Source(StrEnum):
     DATAHUB = "datahub"
 
 
+class Topic(NamedTuple):
+    """What gets a note of its own, though it is no subject: a field of a struct, or a metric."""
+
+    key: str  # the same on each subject that it is about
+    head: str
+    text: str
+    terms: tuple[str, ...] = ()  # that it defines
+
+
 @dataclass(frozen=True)
 class Annotation:
     subject: Subject
@@ -29,6 +39,23 @@ class Annotation:
     deprecation: str | None = None  # why notes on it are stale, such as "deleted in DataHub"
     urn: str | None = None  # of the dataset, also on its columns
     field_path: str | None = None
+    topics: tuple[Topic, ...] = ()
+
+    def sentences(self) -> Iterator[str]:
+        if self.deprecation:
+            yield sentence(f"It is {self.deprecation}")
+        if self.description:
+            yield sentence(self.description)
+        yield from self.facts
+        if self.tags:
+            yield f"Tags: {', '.join(self.tags)}."
+        if self.terms:
+            yield f"Glossary terms: {', '.join(self.terms)}."
+
+
+def sentence(text: str) -> str:
+    text = text.strip()
+    return f"{text}." if text[-1:].isalnum() else text
 
 
 def replace_annotations(db: Connection, source: Source, connection: str, annotations: Sequence[Annotation]) -> None:
@@ -57,6 +84,7 @@ def load_annotations(
             row.deprecation,
             row.urn,
             row.field_path,
+            tuple(Topic(key, head, text, tuple(terms)) for key, head, text, terms in row.topics),
         )
         for row in rows
     ]

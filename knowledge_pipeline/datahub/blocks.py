@@ -9,11 +9,12 @@ we copied in.
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 SEPARATOR = "\n\n"
 _BLOCK = re.compile(
-    r"(?P<sealed>\*\*[A-Za-z ]{1,30} \(insight (?P<id>\d+)\):\*\*\s(?P<words>.*?))\s"
+    r"(?P<sealed>\*\*[A-Za-z ]{1,30} \(insight (?P<id>\d{1,18})\):\*\*\s(?P<words>.*?))\s"
     r"\((?P<mark>knowledge-pipeline (?P=id)-[0-9a-f]{10})(?:-(?P<copy>[0-9a-f]{6}))?\)",
     re.DOTALL,
 )
@@ -80,9 +81,13 @@ def remove_block(text: str, author: Author) -> str:
     return text
 
 
-def without_blocks(text: str) -> str:
+def without_blocks(text: str, authors: Collection[Author] | None = None) -> str:
+    """All of them, or those of some authors."""
     for block in reversed(list(_BLOCK.finditer(text))):
-        text = _cut(text, block)
+        if authors is None or any(
+            block["mark"].startswith(one.name) for one in authors if one.insight_id == int(block["id"])
+        ):
+            text = _cut(text, block)
     return text
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -47,8 +48,7 @@ class Change:
 
     @classmethod
     def from_row(cls, row: Row[Any], **progress: Any) -> Self:
-        author = Author(row.insight_id, f"{row.created_at.timestamp():.6f}")
-        heading = (row.category or "note").replace("_", " ").capitalize()
+        author, heading = author_of(row.insight_id, row.created_at), heading_of(row.category)
         return cls(
             author, row.position, Subject.from_row(row), ChangeKind(row.change_kind), row.value, heading, **progress
         )
@@ -60,3 +60,11 @@ class Change:
     @property
     def unsettled(self) -> bool:
         return self.state in (ChangeState.PLANNED, ChangeState.FAILED)
+
+
+def author_of(note_id: int, created_at: datetime) -> Author:
+    return Author(note_id, f"{created_at.timestamp():.6f}")
+
+
+def heading_of(category: str | None) -> str:
+    return (category or "note").replace("_", " ").capitalize()

@@ -1,18 +1,22 @@
 """Turn the catalog into notes, so that it is searched and delivered like any other knowledge."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
 
-from knowledge_pipeline.catalog.annotations import Annotation, Source, load_annotations
+from knowledge_pipeline.catalog.annotations import Annotation, Source, Topic, load_annotations
 from knowledge_pipeline.catalog.entities import load_inventory
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, datatype_subject, index_subject, table_subject
 from knowledge_pipeline.memory.derived import Synced, sync_derived
-from knowledge_pipeline.memory.notes import MAX_TEXT, Draft, Kind
+from knowledge_pipeline.memory.glossary import MAX_TERM, checked_terms, term_key
+from knowledge_pipeline.memory.notes import MAX_SUBJECTS, MAX_TEXT, Draft, Kind
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 from knowledge_pipeline.store.queries import named_queries
+from knowledge_pipeline.upkeep.echoes import without_echoes
 
 QUERIES = named_queries("catalog_upkeep")
 SOURCE = "catalog_notes"
@@ -28,7 +32,10 @@ def outdated(db: Connection, connections: Collection[str], *, rebuild: bool = Fa
 
 def update_notes(db: Connection, connection: str, version: str, now: datetime) -> Synced:
     """Make one connection's catalog notes say what its stored catalog does."""
-    drafts = catalog_drafts(connection, load_inventory(db, connection), load_annotations(db, connection=connection))
+    inventory, annotations = without_echoes(
+        db, load_inventory(db, connection), load_annotations(db, connection=connection)
+    )
+    drafts = catalog_drafts(connection, inventory, annotations)
     synced = sync_derived(db, SOURCE, drafts, now, connection=connection, reason="The catalog no longer says it.")
     db.execute(QUERIES["record_version"], {"connection": connection, "part": "notes", "version": version})
     return synced
@@ -41,8 +48,23 @@ def catalog_drafts(connection: str, inventory: Inventory, annotations: Sequence[
         drafts += _drafts(subject, "definition", f"Datatype {_name(subject)}", datatype.definition)
     for found in annotations:
         head = f"{_name(found.subject)}, from {_SOURCE_NAMES[found.source]}"
-        drafts += _drafts(found.subject, found.source, head, " ".join(_said(found)))
-    return drafts
+        drafts += _drafts(found.subject, found.source, head, " ".join(found.sentences()))
+    return drafts + list(_of_topics(annotations))
+
+
+def _of_topics(annotations: Sequence[Annotation]) -> Iterator[Draft]:
+    """dbt lets a metric, its measure and a semantic model share a name, which is no dispute: the first has it."""
+    subjects: dict[Topic, list[Subject]] = defaultdict(list)
+    for found in annotations:
+        for topic in found.topics:
+            subjects[topic].append(found.subject)
+    named: dict[str, Topic] = {}
+    for topic in sorted(subjects):
+        terms = checked_terms(term for term in topic.terms if len(term) <= MAX_TERM and term_key(term))
+        own = tuple(term for term in terms if named.setdefault(term_key(term), topic) is topic)
+        for number, draft in enumerate(_drafts(subjects[topic][0], "", topic.head, topic.text)):
+            about, key = tuple(subjects[topic][:MAX_SUBJECTS]), f"topic {topic.key} {number}"
+            yield replace(draft, subjects=about, source_key=key, terms=() if number else own)
 
 
 def _of_table(connection: str, table: Table) -> Iterator[Draft]:
@@ -83,23 +105,6 @@ def _structure(table: Table) -> Iterator[str]:
 
 def _column(column: Column) -> str:
     return " ".join(filter(None, (column.name, column.type, "" if column.nullable else "NOT NULL")))
-
-
-def _said(annotation: Annotation) -> Iterator[str]:
-    if annotation.deprecation:
-        yield _sentence(f"It is {annotation.deprecation}")
-    if annotation.description:
-        yield _sentence(annotation.description)
-    yield from annotation.facts
-    if annotation.tags:
-        yield f"Tags: {', '.join(annotation.tags)}."
-    if annotation.terms:
-        yield f"Glossary terms: {', '.join(annotation.terms)}."
-
-
-def _sentence(text: str) -> str:
-    text = text.strip()
-    return f"{text}." if text[-1:].isalnum() else text
 
 
 def _name(subject: Subject) -> str:

@@ -41,3 +41,7 @@ SELECT count(*) FROM (
 SELECT count(*) FILTER (WHERE source = 'dbt') AS from_dbt, count(*) FILTER (WHERE source = 'datahub') AS from_datahub,
        count(DISTINCT entity_id) FILTER (WHERE deprecation IS NOT NULL) AS deprecated
 FROM catalog_annotations WHERE connection = ANY (:connections)
+
+-- name: authors
+-- What tells the marks of these notes from those of another store's.
+SELECT id, created_at FROM memory_records WHERE id = ANY (CAST(:ids AS numeric[]))

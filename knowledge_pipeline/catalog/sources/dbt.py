@@ -1,12 +1,14 @@
 """What a dbt project says about a warehouse's tables: descriptions, tests, lineage and deprecation."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from knowledge_pipeline.catalog.annotations import Annotation, Source
+from knowledge_pipeline.catalog.annotations import Annotation, Source, Topic
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Constraint, Described, Documented, Node, Project, Relation
+from knowledge_pipeline.catalog.sources.dbt_metrics import definitions
+from knowledge_pipeline.catalog.sources.dbt_versions import pointers
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 
@@ -28,8 +30,9 @@ def annotate(project: Project, connection: str, inventory: Inventory, now: datet
             facts=tuple(sorted({*known.facts, *found.facts})),
             tags=tuple(sorted({*known.tags, *found.tags})),
             deprecation=known.deprecation or found.deprecation,
+            topics=_merged((*known.topics, *found.topics)),
         )
-    return [found for found in merged.values() if found.description or found.facts or found.tags or found.deprecation]
+    return [one for one in merged.values() if any((one.description, one.facts, one.tags, one.deprecation, one.topics))]
 
 
 def relations(project: Project) -> dict[str, Node]:
@@ -47,13 +50,20 @@ class _Reader:
         self._relations = relations(project)
         found = {key: locate(node, inventory) for key, node in self._relations.items()}
         self._tables = {key: table for key, table in found.items() if table}
+        self._pointers = pointers(self._relations, self._tables, inventory)
 
     def annotations(self) -> Iterator[Annotation]:
-        for key, table in self._tables.items():
-            yield from self._of_relation(key, table)
-        for node in self._project.nodes.values():
-            if node.resource_type == "test":
-                yield from self._of_test(node)
+        tests = [node for _, node in sorted(self._project.nodes.items()) if node.resource_type == "test"]
+        for tables in (self._tables, self._pointers):
+            for key, table in tables.items():
+                yield from self._of_relation(key, table)
+            for test in tests if tables else ():
+                yield from self._of_test(test, tables)
+        for key, view in self._pointers.items():
+            shown = f"It shows {self._name(key)}, version {self._relations[key].version} of that model."
+            yield _fact(table_subject(self._connection, view), shown)
+        for table, topic in definitions(self._project, self._tables):
+            yield Annotation(table_subject(self._connection, table), Source.DBT, topics=(topic,))
 
     def _of_relation(self, key: str, table: Table) -> Iterator[Annotation]:
         node, relation = self._relations[key], self._project.relations.get(key, Relation())
@@ -61,41 +71,52 @@ class _Reader:
         yield _documentation(subject, node)
         yield _observation(subject, relation.metadata, table.comment)
         yield _fact(subject, *self._lineage(node), *_layout(relation))
-        if node.version and node.latest_version and str(node.version) != str(node.latest_version):
+        if node.version and node.latest_version and not node.is_latest:
             yield _fact(subject, f"It is not the latest version of the model {node.name}.")
+            for other, version in self._relations.items():
+                if version.is_latest and (version.name, version.package_name) == (node.name, node.package_name):
+                    yield _fact(subject, f"The latest version is {self._name(other)}.")
         if ends := node.deprecation_date:
             if ends.replace(tzinfo=ends.tzinfo or UTC) <= self._now:
                 yield Annotation(subject, Source.DBT, deprecation=f"deprecated in dbt since {ends:%Y-%m-%d}")
             else:
                 yield _fact(subject, f"It will be deprecated on {ends:%Y-%m-%d}.")
         for documented in node.columns.values():
-            if column := find_column(table, documented.name):
-                yield _documentation(column_subject(self._connection, table, column.name), documented)
+            if subject_of := self._subject(table, documented.name):
+                yield _placed(_documentation(subject_of, documented), documented.name)
         for described in relation.columns.values():
             if column := find_column(table, described.name):
                 subject = column_subject(self._connection, table, column.name)
                 yield _observation(subject, described, column.comment)
                 if described.type and not column.type:
                     yield _fact(subject, f"Its type is {described.type}.")
+            elif (struct := self._subject(table, described.name)) and described.name not in node.columns:
+                yield _placed(_observation(struct, described, None), described.name)
+
+    def _subject(self, table: Table, name: str) -> Subject | None:
+        """The column of that name, or the struct that holds the field `column.field`."""
+        column = find_column(table, name) or find_column(table, name.partition(".")[0])
+        return column_subject(self._connection, table, column.name) if column else None
 
     def _lineage(self, node: Node) -> list[str]:
         parents = {self._name(key) for key in built_from(node, self._project, self._relations)}
         return [f"It is built from {', '.join(sorted(parents))}."] if parents else []
 
-    def _of_test(self, test: Node) -> Iterator[Annotation]:
+    def _of_test(self, test: Node, tables: Mapping[str, Table]) -> Iterator[Annotation]:
         arguments = _arguments(test)
         tested = test.attached_node or referenced(test, arguments.get("model"), self._relations)
-        if not (table := self._tables.get(tested)):
+        if not (table := tables.get(tested)):
             return
         named = test.column_name or str(arguments.get("column_name") or "")
-        column = find_column(table, named)
-        if named.strip(_QUOTES).isidentifier() and not column:
+        is_name = all(part.strip(_QUOTES).isidentifier() for part in named.split("."))  # else it is an expression
+        column = self._subject(table, named) if is_name or find_column(table, named) else None
+        if is_name and not column:
             return
-        subject = column_subject(self._connection, table, column.name) if column else None
         claim = self._claim(test, arguments, "it" if column or not named else named)
         where = f" where {test.config.where}" if test.config.where else ""
         strength = "Expected, as a warning only" if test.config.severity.lower() == "warn" else "Tested"
-        yield _fact(subject or table_subject(self._connection, table), f"{strength}: {claim}{where}.")
+        said = _fact(column or table_subject(self._connection, table), f"{strength}: {claim}{where}.")
+        yield _placed(said, named) if column else said
 
     def _claim(self, test: Node, arguments: dict[str, object], it: str) -> str:
         match test.test_metadata and test.test_metadata.name, arguments:
@@ -172,9 +193,30 @@ def _documentation(subject: Subject, documented: Documented) -> Annotation:
         Source.DBT,
         _clean(documented.description) or None,
         facts=tuple(_clean(fact) for constraint in documented.constraints if (fact := _constraint(constraint))),
-        tags=tuple(map(_clean, documented.tags)),
+        tags=tuple(dict.fromkeys(map(_clean, (*documented.tags, *documented.config.tags)))),
         deprecation=f"deprecated in dbt{why}" if deprecated else None,
     )
+
+
+def _placed(said: Annotation, name: str) -> Annotation:
+    """What is said of a field is a topic of its struct, so that it neither describes nor deprecates the whole."""
+    subject = said.subject
+    if name.strip(_QUOTES).casefold() == subject.name.casefold():
+        return said
+    field = ".".join(part.strip(_QUOTES) for part in name.split(".")[1:])
+    path = ".".join(filter(None, (subject.schema, subject.table, subject.name, field)))
+    text = " ".join(said.sentences())
+    return Annotation(subject, Source.DBT, topics=(Topic(path.casefold(), f"{path}, from dbt", text),) if text else ())
+
+
+def _merged(topics: Sequence[Topic]) -> tuple[Topic, ...]:
+    """One for each key: a field's description, then its tests."""
+    merged: dict[str, Topic] = {}
+    for topic in topics:
+        known = merged.setdefault(topic.key, topic)
+        if topic.text not in known.text:
+            merged[topic.key] = known._replace(text=f"{known.text} {topic.text}")
+    return tuple(merged.values())
 
 
 def _constraint(constraint: Constraint) -> str | None:

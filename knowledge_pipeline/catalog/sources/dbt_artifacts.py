@@ -1,58 +1,67 @@
-"""The parts of dbt's `manifest.json` and `catalog.json` that say something about tables."""
+"""The parts of dbt's `manifest.json` and `catalog.json` that say something about tables and metrics."""
+# ruff: noqa: RUF012 (pydantic copies defaults, but ruff cannot see that `Part` is a model)
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError, model_validator
+from dateutil import parser as dates
+from pydantic import AliasPath, BeforeValidator, Field, ValidationError
 
+from knowledge_pipeline.catalog.sources.dbt_semantics import Dependencies, Metric, Part, SemanticModel
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 VERSIONS = range(7, 13)
+FUSION_VERSION = 20  # what its previews called a manifest with the shape of v12
 MAX_BYTES = 1_000_000_000
 _REBUILD = "Run `dbt docs generate` to write it again."
 
 
-class _Part(BaseModel):
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, given: Any) -> Any:
-        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+def _moment(written: Any) -> Any:
+    """Fusion keeps a date as the project spells it."""
+    return (dates.parse(written) if written.strip() else None) if isinstance(written, str) else written
 
 
-class Config(_Part):
+Tags = Annotated[list[str], BeforeValidator(lambda tags: [tags] if isinstance(tags, str) else tags)]
+Version = Annotated[str, BeforeValidator(lambda version: str(version).removesuffix(".0"))]  # 2, "2" and 2.0 are one
+
+
+class Pointer(Part):
+    enabled: bool | None = None
+    alias: str = ""
+
+
+class Config(Part):
     enabled: bool = True
     materialized: str = ""
     severity: str = "error"
     where: str = ""
     meta: dict[str, Any] = {}
+    tags: Tags = []
+    latest_version_pointer: Pointer = Pointer()
 
 
-class Constraint(_Part):
+class Constraint(Part):
     type: str = ""
     columns: list[str] = []
     expression: str = ""
 
 
-class Documented(_Part):
+class Documented(Part):
     name: str
     description: str = ""
-    tags: list[str] = []
+    tags: Tags = []
     meta: dict[str, Any] = {}
     config: Config = Config()
     constraints: list[Constraint] = []
 
 
-class Test(_Part):
+class Test(Part):
     name: str
     arguments: dict[str, Any] = Field({}, validation_alias=AliasPath("kwargs"))  # a plain alias trips mypy
-
-
-class Dependencies(_Part):
-    nodes: list[str] = []
 
 
 class Node(Documented):
@@ -64,46 +73,56 @@ class Node(Documented):
     source_name: str = ""
     columns: dict[str, Documented] = {}
     depends_on: Dependencies = Dependencies()
-    deprecation_date: datetime | None = None
-    version: str | float = ""
-    latest_version: str | float = ""
+    deprecation_date: Annotated[datetime | None, BeforeValidator(_moment)] = None
+    version: Version = ""
+    latest_version: Version = ""
     test_metadata: Test | None = None
     column_name: str = ""
     attached_node: str = ""
     language: str = "sql"
     compiled_code: str = ""  # only of the nodes that dbt's last command compiled
+    package_name: str = ""
+    original_file_path: str = ""
+
+    @property
+    def is_latest(self) -> bool:
+        """Of a model that has versions."""
+        return bool(self.version) and self.version == self.latest_version
 
 
-class Manifest(_Part):
+class Manifest(Part):
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
     adapter: str | None = Field(None, validation_alias=AliasPath("metadata", "adapter_type"))
+    written_by: str = Field("", validation_alias=AliasPath("metadata", "dbt_version"))
+    metrics: dict[str, Metric] = {}
+    semantic_models: dict[str, SemanticModel] = {}
 
 
-class Described(_Part):
+class Described(Part):
     name: str = ""
     type: str = ""
     comment: str = ""
 
 
-class Statistic(_Part):
+class Statistic(Part):
     label: str = ""
     value: Any = None
     include: bool = False
 
 
-class Relation(_Part):
+class Relation(Part):
     metadata: Described = Described()
     columns: dict[str, Described] = {}
     stats: dict[str, Statistic] = {}
 
 
-class Catalog(_Part):
+class Catalog(Part):
     nodes: dict[str, Relation] = {}
     sources: dict[str, Relation] = {}
 
 
-class _Header(_Part):
+class _Header(Part):
     metadata: dict[str, Any] = {}
 
 
@@ -112,6 +131,9 @@ class Project:
     nodes: dict[str, Node]  # sources too
     relations: dict[str, Relation]
     adapter: str | None = None
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    semantic_models: dict[str, SemanticModel] = field(default_factory=dict)
+    by_fusion: bool = False
 
 
 _Artifact = TypeVar("_Artifact", Manifest, Catalog)
@@ -137,7 +159,9 @@ def _read(files: tuple[Path, ...], stamps: object) -> Project:
     manifest = _load(files[0], Manifest)
     catalog = _load(files[1], Catalog) if files[1:] else Catalog()
     nodes = {key: node for key, node in (manifest.nodes | manifest.sources).items() if node.config.enabled}
-    return Project(nodes, catalog.nodes | catalog.sources, adapter=manifest.adapter)
+    by_fusion = bool(manifest.written_by) and not manifest.written_by.startswith("1.")
+    relations = catalog.nodes | catalog.sources
+    return Project(nodes, relations, manifest.adapter, manifest.metrics, manifest.semantic_models, by_fusion)
 
 
 def _load(file: Path, artifact: type[_Artifact]) -> _Artifact:
@@ -150,7 +174,7 @@ def _load(file: Path, artifact: type[_Artifact]) -> _Artifact:
         version = re.search(rf"/{kind}/v(\d{{1,4}})\b", declared)
         if not version:
             raise KnowledgeError(ErrorKind.INVALID, f"{file} is not a dbt {kind}. {_REBUILD}")
-        if artifact is Manifest and int(version[1]) not in VERSIONS:
+        if artifact is Manifest and int(version[1]) not in (*VERSIONS, FUSION_VERSION):
             raise KnowledgeError(
                 ErrorKind.INVALID,
                 f"{file} is a v{version[1]} manifest, and v{VERSIONS[0]} to v{VERSIONS[-1]} can be read. "

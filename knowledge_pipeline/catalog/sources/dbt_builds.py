@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowledge_pipeline.catalog.sources import dbt
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Node, Project
+from knowledge_pipeline.catalog.sources.dbt_versions import pointers
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
 
 Columns = tuple[str, ...]
@@ -44,6 +45,10 @@ def builds(project: Project, inventory: Inventory) -> list[Build]:
             _among(claims, ("relationships", "foreign_key"), known.links),
             known.keeps_history or node.resource_type == "snapshot",
         )
+    for key, view in pointers(nodes, tables, inventory).items():
+        version = tables[key]
+        sql = view.definition or f"SELECT * FROM {version.qualified_name}"
+        found[id(view)] = replace(found[id(version)], table=view, sql=sql, parents=(version,), keeps_history=False)
     return list(found.values())
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import mode
 from typing import NoReturn
@@ -11,6 +12,7 @@ from sqlglot.dialects.dialect import Dialect, NormalizationStrategy
 
 from knowledge_pipeline.catalog.sources.dbt import relations
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Node, Project, Relation, read_project
+from knowledge_pipeline.catalog.sources.dbt_versions import pointer_name
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
 from knowledge_pipeline.warehouse.cancel import Cancel
@@ -50,6 +52,11 @@ class DbtWarehouse(Warehouse):
         for key in sorted(nodes, key=lambda key: key not in project.relations):
             table = self._table(project, key, schemas[key], last)
             tables.setdefault((table.schema.casefold(), table.name.casefold()), table)
+        for key, node in nodes.items():
+            if pointer := pointer_name(node, project.by_fusion):
+                version = self._table(project, key, schemas[key], last)
+                view = replace(version, name=self._as_stored(pointer), kind="view")
+                tables.setdefault((view.schema.casefold(), view.name.casefold()), view)
         built = Counter(schemas[key] for key, node in nodes.items() if node.resource_type == "model")
         return Inventory(tuple(tables.values()), tuple(schema for schema, _ in built.most_common() if schema))
 
@@ -78,15 +85,22 @@ class DbtWarehouse(Warehouse):
         name = relation.metadata.name or self._as_stored(node.identifier or node.alias or node.name)
         kind = "view" if "view" in (relation.metadata.type or node.config.materialized).lower() else "table"
         if relation.columns:
-            columns = tuple(Column(column.name or named, column.type) for named, column in relation.columns.items())
+            listed = {column.name or named: column.type for named, column in relation.columns.items()}
+            fields = {name for name in listed if "." in name and name.partition(".")[0] in listed}  # as BigQuery's are
+            columns = tuple(Column(name, declared) for name, declared in listed.items() if name not in fields)
         elif (before := last.find(name, schema)) and not any(column.sampled for column in before.columns):
             columns = before.columns
         else:
             columns = ()
         # The documented columns may not be all.
-        documented = dict.fromkeys(self._as_stored(column.name) for column in node.columns.values())
+        documented = dict.fromkeys(self._as_stored(_struct_of(column.name)) for column in node.columns.values())
         return Table(schema, name, columns or tuple(Column(name, "", sampled=True) for name in documented), kind)
 
     def _as_stored(self, name: str) -> str:
         bare = name.strip(_QUOTES)
         return bare.upper() if self._upper_case and bare == name else bare
+
+
+def _struct_of(name: str) -> str:
+    """The column that holds the field `column.field`. A name in quotes is whole."""
+    return name if name[:1] in _QUOTES else name.partition(".")[0]

@@ -1,0 +1,47 @@
+"""What `review export` wrote into dbt, as it comes back in a manifest, in comments and through DataHub."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from knowledge_pipeline.catalog.annotations import Annotation
+from knowledge_pipeline.datahub import blocks
+from knowledge_pipeline.proposals.changes import author_of
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("catalog_upkeep")
+
+
+def without_echoes(
+    db: Connection, inventory: Inventory, annotations: Sequence[Annotation]
+) -> tuple[Inventory, list[Annotation]]:
+    """This store has its own notes already, or has retired them. Another store's are knowledge like any other."""
+    texts = [part.comment for table in inventory.tables for part in (table, *table.columns)]
+    texts += [text for found in annotations for text in (found.description, *(topic.text for topic in found.topics))]
+    if not (ids := {note_id for text in texts if text for note_id in blocks.ids_in(text)}):
+        return inventory, list(annotations)
+    ours = {row.id: author_of(row.id, row.created_at) for row in db.execute(QUERIES["authors"], {"ids": list(ids)})}
+
+    def rest(text: str | None) -> str:
+        authors = [ours[note_id] for note_id in blocks.ids_in(text or "") if note_id in ours]
+        return blocks.without_marks(blocks.without_blocks(text or "", authors))
+
+    tables = [
+        replace(
+            table,
+            comment=rest(table.comment),
+            columns=tuple(replace(column, comment=rest(column.comment)) for column in table.columns),
+        )
+        for table in inventory.tables
+    ]
+    cleaned = [
+        replace(
+            found,
+            description=rest(found.description),
+            topics=tuple(topic._replace(text=rest(topic.text)) for topic in found.topics),
+        )
+        for found in annotations
+    ]
+    return replace(inventory, tables=tuple(tables)), cleaned
