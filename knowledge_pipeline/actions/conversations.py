@@ -11,10 +11,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from knowledge_pipeline.actions.cautions import notices
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.actions.visits import SHOWN_BYTES, Visit, briefing_once
+from knowledge_pipeline.actions.visits import SHOWN_BYTES, Findings, Visit, briefing_once
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.recall.cautions import CautionKind, caution_scope, read_cautions
 from knowledge_pipeline.recall.sessions import Via, session_key
 from knowledge_pipeline.warehouse.cancel import Cancel
 
@@ -50,20 +52,23 @@ def open_visit(
         handle=None if session else name,
         sitting=session_key(caller, f"sitting {sitting[1]}") if sitting else None,
         outbox=[],
+        findings=Findings(cautions=None if session or conversation else ()),  # a new one has had nothing
     )
 
 
 def close_visit(visit: Visit, reply: Reply, *, briefs: bool = True, lists: bool = False, beside: int = 0) -> Reply:
-    """The reply with its `session` and `briefing`. What it hands over is recorded, if the model is sure to see it.
+    """The reply with its `session`, its `briefing` and any notices. What it hands over is recorded.
 
     `lists` says that the agent asked what there is. `beside` is the bytes of another tool's that go with it.
     """
+    if told := _notices(visit, reply):
+        reply = reply | {"warnings": [*told, *(reply.get("warnings") or ())]}
     room = SHOWN_BYTES - _OWN_BYTES - beside - len(to_json(reply))
     opening = {"session": visit.handle} if visit.handle else {}
     if briefs and (briefing := briefing_once(visit, reply.get("connection"), room, lists)):
         opening["briefing"] = briefing
         room -= len(to_json(briefing))
-    if room >= 0 and not visit.cancel.cancelled and (had := _record(visit)) and "notes" in reply:
+    if not visit.cancel.cancelled and (had := _record(visit, shown=room >= 0)) and "notes" in reply:
         reply = reply | {"notes": [note for note in reply["notes"] if int(note["id"]) not in had]}
     return opening | reply
 
@@ -75,13 +80,34 @@ def _sitting(runtime: Runtime, caller: Caller) -> str:
         return session_key(caller, "")
 
 
-def _record(visit: Visit) -> set[int]:
-    """Returns the pushed notes that a simultaneous call of the conversation handed over first."""
+def _notices(visit: Visit, reply: Reply) -> list[str]:
+    """Of the notes that the conversation was handed and that have stopped holding, once for each."""
+    runtime, cautions = visit.runtime, visit.findings.cautions
+    if cautions is not None and all(one.kind != CautionKind.WITHDRAWN for one in cautions):
+        return []
+    share = runtime.settings.memory.share_unreviewed
+    with suppress(KnowledgeError), runtime.store.reading() as db:  # untold, they only come later
+        if cautions is None:
+            scope = caution_scope(None, runtime.ledger.handed(visit.session)) | visit.caller.visibility
+            cautions = read_cautions(db, scope | {"session": visit.session, "share_unreviewed": share})
+        found = notices(db, visit.caller, share, cautions, {int(note["id"]) for note in reply.get("notes", ())})
+        if found and visit.outbox is not None:
+            visit.outbox.append((Via.NOTICE, list(found)))
+        return [*filter(None, found.values())]
+    return []
+
+
+def _record(visit: Visit, shown: bool) -> set[int]:
+    """Returns the pushed notes that a simultaneous call of the conversation handed over first.
+
+    What the model may not be `shown` comes again, but the conversation is told if it stops holding.
+    """
     had: set[int] = set()
     if visit.outbox:
         runtime = visit.runtime
         with suppress(KnowledgeError), runtime.store.reading() as db:  # unrecorded, they only come again
-            for via, ids in visit.outbox:
+            for way, ids in visit.outbox:
+                via = way if shown or way in (Via.SEARCH, Via.NOTICE) else Via.UNSURE
                 new = runtime.ledger.deliver(db, visit.session, visit.caller, ids, via, runtime.now())
                 if via is Via.AMBIENT:
                     had |= {*ids} - {*new}

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
+from knowledge_pipeline.actions.row_doubts import weigh_rows
 from knowledge_pipeline.actions.views import View, optional
 from knowledge_pipeline.actions.visits import Pushed, Visit, push, without_memory
 from knowledge_pipeline.catalog.names import is_named
@@ -124,8 +125,12 @@ def sample_dataset(visit: Visit, dataset: str, connection: str | None = None, li
         rows = directory.warehouse(connection).sample(
             table, Limits(limit, caps.max_bytes, caps.timeout_seconds), visit.cancel
         )
+    pushed = _notes_on(visit, connection, table)
+    weigh_rows(
+        visit, pushed, rows, lambda _: {table: {name.casefold(): place for place, name in enumerate(rows.columns)}}
+    )
     return Sample(
-        **dict(_notes_on(visit, connection, table)),
+        **dict(pushed),
         dataset=table_subject(connection, table).full_name,
         columns=rows.columns,
         rows=rows.rows,

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from knowledge_pipeline.actions.consultation import CATALOG_PATIENCE_SECONDS, Attempt, Counsel, consult, record
+from knowledge_pipeline.actions.row_doubts import weigh_rows
 from knowledge_pipeline.actions.views import ErrorView
 from knowledge_pipeline.actions.visits import Pushed, Visit, without_memory
+from knowledge_pipeline.advice.contradictions import plain_columns
 from knowledge_pipeline.advice.foresight import foreseen_error
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
 from knowledge_pipeline.sqltext.analysis import analyze
@@ -37,6 +39,7 @@ def execute_query(
     counsel = _consult_or_go_without(visit, attempt)
     if isinstance(rows, KnowledgeError):
         return QueryFailure(**dict(counsel) | {"suggestions": counsel.suggestions or []}, error=ErrorView.of(rows))
+    weigh_rows(visit, counsel, rows, lambda tables: plain_columns(sql, attempt.dialect, tables, rows.columns))
     counsel.warnings.extend(rows.warnings)
     if rows.truncated and len(rows.rows) < max_rows:
         cap = visit.runtime.settings.query.max_bytes

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.actions.views import NoteView, View
+from knowledge_pipeline.actions.views import NoteView, View, optional
 from knowledge_pipeline.actions.visits import Visit
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import LIVE, MAX_TEXT, Kind, Status, storable
 from knowledge_pipeline.memory.reading import list_notes
-from knowledge_pipeline.recall.search import Found, Ranking, SearchRequest, Strategy, search
+from knowledge_pipeline.memory.succession import as_corrected
+from knowledge_pipeline.recall.search import Found, Hit, Ranking, SearchRequest, Strategy, search
 from knowledge_pipeline.recall.sessions import Via
 
 MAX_LIMIT = 50
@@ -39,6 +40,7 @@ class Recalled(View):
     degraded: bool
     note: str | None
     memories: list[NoteView]
+    warnings: list[str] | None = optional()  # of notes that the conversation had, and that have stopped holding
 
 
 def moment(text: object) -> datetime:
@@ -59,9 +61,9 @@ def find(runtime: Runtime, caller: Caller, question: Question) -> Found:
 
 def memory_search(visit: Visit, question: Question) -> Recalled:
     found = find(visit.runtime, visit.caller, question)
-    if found.hits and question.as_of is None and visit.runtime.settings.memory.writes:
+    if found.hits and question.as_of is None:
         with visit.runtime.store.reading() as db:
-            visit.deliver(db, [hit.note for hit in found.hits], Via.SEARCH)
+            visit.deliver(db, [hit.note for hit in found.hits if not hit.note.stale_reason], Via.SEARCH)
     return _recalled(found)
 
 
@@ -105,7 +107,16 @@ def _request(runtime: Runtime, caller: Caller, question: Question) -> SearchRequ
 
 
 def _search(runtime: Runtime, caller: Caller, request: SearchRequest) -> Found:
-    return search(runtime.store, runtime.embedder, caller, request, runtime.settings.recall.semantic_weight)
+    """Whoever corrected a note finds their correction in its place, even by the old one's words."""
+    found = search(runtime.store, runtime.embedder, caller, request, runtime.settings.recall.semantic_weight)
+    if request.as_of or request.owner or all(caller.user not in hit.note.correctors for hit in found.hits):
+        return found
+    hits: dict[int, Hit] = {}
+    with runtime.store.reading() as db:
+        for hit in found.hits:
+            for note in as_corrected(db, caller, hit.note):
+                hits.setdefault(note.id, replace(hit, note=note))
+    return replace(found, hits=list(hits.values()))
 
 
 def _recalled(found: Found) -> Recalled:

@@ -10,6 +10,7 @@ from pydantic import Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
+from knowledge_pipeline.actions.cautions import standing_warnings
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import NoteView, View, optional
 from knowledge_pipeline.errors import KnowledgeError
@@ -18,6 +19,7 @@ from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import preferences
 from knowledge_pipeline.recall.ambient import Ambient, Reading, ambient
 from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_preferences
+from knowledge_pipeline.recall.cautions import Caution
 from knowledge_pipeline.recall.places import Reason
 from knowledge_pipeline.recall.sessions import RETAINED, Via, session_key
 from knowledge_pipeline.sqltext.inventory import Inventory
@@ -28,6 +30,14 @@ BRIEFING_PAUSE = timedelta(minutes=5)  # between two long briefings that a calle
 SHOWN_BYTES = 8000  # a client may put a longer reply in a file, which the model never opens
 UNCONSULTED = "Memory could not be consulted, so notes may be missing."
 SPARE_NOTES = 3  # asked for beyond the limit, to stand in for any that are too long
+
+
+@dataclass
+class Findings:
+    """What the store had to warn of when a call's notes were chosen, kept for when its rows and its reply are known."""
+
+    reading: Reading | None = None
+    cautions: Sequence[Caution] | None = None  # None: it has not been asked
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,7 @@ class Visit:
     handle: str | None = None  # the `session` to give a caller who passed none
     sitting: str | None = None  # the session that its statements are logged in, if not its own
     outbox: list[tuple[Via, list[int]]] | None = None  # deliveries that wait until the reply is known
+    findings: Findings = field(default_factory=Findings)
 
     @classmethod
     def dry_run(cls, runtime: Runtime, caller: Caller) -> Self:
@@ -83,7 +94,8 @@ def choose_notes(db: Connection, visit: Visit, reading: Reading, warned: Collect
     runtime, since = visit.runtime, visit.remembers_since
     seen, limit = runtime.ledger.unstored(visit.session, since), runtime.settings.recall.ambient_notes + SPARE_NOTES
     share, embedder = runtime.settings.memory.share_unreviewed, runtime.embedder if reading.question else None
-    return ambient(db, visit.caller, reading, seen, limit, share, visit.session, since, warned, embedder)
+    handed = runtime.ledger.handed(visit.session)
+    return ambient(db, visit.caller, reading, seen, limit, share, visit.session, since, warned, embedder, handed)
 
 
 def hand_over(
@@ -91,6 +103,7 @@ def hand_over(
 ) -> Pushed:
     """Deliver as many of the chosen notes as fit."""
     settings = visit.runtime.settings.recall
+    visit.findings.reading, visit.findings.cautions = reading, found.cautions
     why = {**found.reasons, **dict.fromkeys((note.id for note in explaining), Reason.ERROR)}
     ranked = {note.id: note for note in (*explaining, *found.notes)}.values()
     room, chosen = settings.ambient_bytes, list[Note]()
@@ -106,6 +119,7 @@ def hand_over(
         notes=[_view(note, reading) for note in notes],
         notes_omitted=len(ranked) - len(chosen) + found.omitted + found.withheld,
         notes_unreviewed=found.withheld or None,
+        warnings=standing_warnings(found.cautions) if found.cautions else [],
         terms=[term for term in terms if not any(term in note.terms for note in chosen)] or None,
         why={note.id: why[note.id] for note in notes},
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import EVERYONE, PIPELINE, Kind, Note, Part, Status
 from knowledge_pipeline.store.queries import named_queries
 
@@ -35,7 +36,7 @@ def inherit(db: Connection, old: Note, new: Note) -> Bequest:
     }
     parts = tuple(p for p in Part if fits[p] and getattr(old, p) and not getattr(new, p) and p not in new.declined)
     bequest = Bequest(parts)
-    if new.reviewed:
+    if new.reviewed and new.kind is not Kind.PREFERENCE:  # which is its owner's alone, or everyone's
         applied = past.applied and new.status is Status.APPROVED
         due = past.applied or past.journalled or old.catalog_due
         bequest = Bequest(parts, _newcomers(old, new, past.applied and new.kind is not Kind.INSIGHT), applied, due)
@@ -48,6 +49,14 @@ def inherit(db: Connection, old: Note, new: Note) -> Bequest:
 def corrections(db: Connection, note_id: int) -> list[Note]:
     """Those that wait for review, oldest first."""
     return [Note.from_row(row) for row in db.execute(QUERIES["corrections"], {"id": note_id})]
+
+
+def as_corrected(db: Connection, caller: Caller, note: Note) -> list[Note]:
+    """The caller's own waiting correction of a note, or of a correction of it, or else the note."""
+    if caller.user not in note.correctors:
+        return [note]
+    rows = db.execute(QUERIES["own_correction"], {"id": note.id, **caller.visibility})
+    return [Note.from_row(row) for row in rows]
 
 
 def newest(db: Connection, note_id: int) -> Note:

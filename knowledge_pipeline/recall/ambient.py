@@ -16,6 +16,7 @@ from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Kind, Note
 from knowledge_pipeline.recall.candidates import Candidates, Filters
+from knowledge_pipeline.recall.cautions import Caution, caution_scope, cautions_in
 from knowledge_pipeline.recall.definitions import definitions, name_keys, phrase_keys
 from knowledge_pipeline.recall.index import notes_by_id
 from knowledge_pipeline.recall.likeness import Scale, embed_question
@@ -42,6 +43,7 @@ class Ambient:
     withheld: int = 0  # other people's unreviewed text
     reasons: Mapping[int, Reason] = field(default_factory=dict)  # by note
     terms: Sequence[str] = ()  # that are defined on the tables
+    cautions: Sequence[Caution] | None = None  # None: the store was not asked
 
 
 def ambient(
@@ -55,10 +57,12 @@ def ambient(
     since: datetime | None = None,
     warned: Collection[int] = (),
     embedder: Embedder | None = None,
+    handed: Collection[int] = (),
 ) -> Ambient:
     """Best first: what a warning cites, rules and what is asked for, people's other notes, one mined, the catalog's.
 
     Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session` `since`.
+    `handed` is all that the session was ever given and the store has no record of.
     """
     question = (reading.question or "").strip()
     if not (reading.tables or question):
@@ -70,6 +74,7 @@ def ambient(
         "seen": array(seen),
         "session": session,
         "since": since,
+        **caution_scope(reading, handed),
     }
     names = reading.names[:MAX_WORDS]
     literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
@@ -97,7 +102,9 @@ def ambient(
     counted = sum(row.on_tables and not (row.catalog or notes[row.id].terms) for row in best)
     totals = pool.totals
     chosen = [notes[note_id] for note_id in reasons]
-    return Ambient(chosen, max(totals.fresh - counted, 0), totals.withheld, reasons, totals.glossary)
+    return Ambient(
+        chosen, max(totals.fresh - counted, 0), totals.withheld, reasons, totals.glossary, cautions_in(totals.cautions)
+    )
 
 
 def _search(

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, TextClause, text
 
+from knowledge_pipeline.recall import cautions
 from knowledge_pipeline.recall.matching import Query
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.readings import Reading
@@ -34,6 +35,7 @@ class Totals:
     fingerprint: str  # of the term statistics
     defined: bool  # whether any note defines one of the terms that were asked about
     glossary: list[str]  # the terms that are defined on the tables, and new to the session
+    cautions: list[dict[str, Any]] | None
 
 
 @dataclass(frozen=True)
@@ -92,4 +94,5 @@ def pushable(name: str) -> TextClause:
 
 @cache
 def _from(pool: str) -> TextClause:
-    return text(pushable("candidates").text.replace("{pool}", QUERIES[pool].text))
+    candidates = pushable("candidates").text.replace("{cautions}", cautions.QUERIES["cautions"].text)
+    return text(candidates.replace("{pool}", QUERIES[pool].text))

@@ -28,6 +28,8 @@ class Via(StrEnum):
     ERROR = "error"
     SEARCH = "search"
     BRIEFING = "briefing"
+    UNSURE = "unsure"  # in a reply so long that the model may not have read it
+    NOTICE = "notice"  # not the note, but word that it has stopped holding
 
 
 def session_key(caller: Caller, name: str) -> str:
@@ -47,6 +49,9 @@ class Ledger(Protocol):
 
     def unstored(self, session: str, since: datetime | None = None) -> Collection[int]:
         """The notes handed to the session unasked that the store has no record of."""
+
+    def handed(self, session: str) -> Collection[int]:
+        """The same by any way and at any time, but for those of which it has had a notice."""
 
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
@@ -97,6 +102,9 @@ class StoredLedger(_ProcessMemory):
     def unstored(self, session: str, since: datetime | None = None) -> Collection[int]:
         return ()
 
+    def handed(self, session: str) -> Collection[int]:
+        return ()
+
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
     ) -> Collection[int]:
@@ -112,6 +120,7 @@ class LocalLedger(_ProcessMemory):
     def __init__(self) -> None:
         super().__init__()
         self._told: LRUCache[str, dict[int, datetime]] = LRUCache(REMEMBERED_SESSIONS)
+        self._handed: LRUCache[str, frozenset[int]] = LRUCache(REMEMBERED_SESSIONS)
 
     def running_session(self, caller: Caller, now: datetime) -> str:
         key = session_key(caller, "")
@@ -131,12 +140,18 @@ class LocalLedger(_ProcessMemory):
         with self._lock:
             return {note for note, at in self._told.get(session, {}).items() if since is None or at > since}
 
+    def handed(self, session: str) -> frozenset[int]:
+        with self._lock:
+            return self._handed.get(session, frozenset())
+
     def deliver(
         self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
     ) -> Collection[int]:
-        if via is Via.SEARCH:
-            return ids
         with self._lock:
+            had = self.handed(session)
+            self._handed[session] = had.difference(ids) if via is Via.NOTICE else had.union(ids)
+            if via in (Via.SEARCH, Via.UNSURE, Via.NOTICE):
+                return ids
             new = {*ids}.difference(self.unstored(session, now - RETAINED))
             self._told.setdefault(session, {}).update(dict.fromkeys(new, now))
         return new

@@ -106,7 +106,10 @@ class MemorySearch(OnConnection):
 
 class Claiming(OnConnection):
     subjects: Names = Field([], description="The narrowest things it is about, such as `orders.created_at`.")
-    replaces: GivenId | None = Field(None, description="The id of a note that this one corrects.")
+    replaces: GivenId | None = Field(
+        None,
+        description='Id of a note to correct. Its filter and check stay, unless you pass others or "".',
+    )
     check_sql: str | None = Field(
         None, description="A query giving one boolean, true while the claim holds. It is run now and on a schedule."
     )
@@ -131,7 +134,12 @@ class MemoryManage(Arguments):
     command: Literal["list", "update", "forget", "restore", "history", "helpful", "wrong"]
     id: GivenId | None = None
     text: str | None = Field(None, description="For update.")
-    subjects: Names | None = Field(None, description="For update.")
+    subjects: Names | None = Field(None, description="For update, like the next five. A blank removes one.")
+    category: Category | None = None
+    confidence: Confidence | None = None
+    terms: Names | None = None
+    required_filter: Text | None = None
+    check_sql: str | None = None
     reason: Text | None = None
     status: Status | None = Field(None, description="For list. Left out: the live notes.")
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="For list: the last reply's `next_offset`.")

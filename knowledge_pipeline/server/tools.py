@@ -28,6 +28,8 @@ Capture at once, without being asked: when the user corrects you or explains wha
 when you find something out that the next agent would need, memory_write; when the user says how they like things \
 done, remember_preference. Never store secrets, personal data or a query's results."""
 
+_EDITS = {"text", "subjects", "category", "confidence", "terms", "required_filter", "check_sql"}
+
 Answer = TypeVar("Answer", bound=Callable[[Visit, Any], View])
 
 
@@ -117,17 +119,18 @@ def remember_preference(visit: Visit, given: arguments.RememberPreference) -> Vi
 @_tool(writes=True)
 def memory_manage(visit: Visit, given: arguments.MemoryManage) -> View:
     """List, update, forget or restore the user's own notes, or read a note's history. Mark any note `helpful` when
-    it changed your answer, and `wrong` when the data contradicts it."""
+    it changed your answer, and `wrong`, with a `reason`, when the data contradicts it."""
     runtime, caller = visit.runtime, visit.caller
-    if given.command != "update" and (given.text is not None or given.subjects is not None):
-        raise KnowledgeError(ErrorKind.INVALID, "Only `update` takes `text` and `subjects`. Leave them out.")
+    edits = given.model_dump(include=_EDITS, exclude_none=True)
+    if edits and given.command != "update":
+        raise KnowledgeError(ErrorKind.INVALID, f"Only `update` takes `{'` and `'.join(edits)}`. Leave that out.")
     if given.command == "list":
         return manage.list_own(runtime, caller, given.status, offset=given.offset)
     if given.id is None:
         raise KnowledgeError(ErrorKind.INVALID, f"`{given.command}` needs the `id` of a note.")
     match given.command:
         case "update":
-            return manage.update_note(runtime, caller, given.id, given.text, given.subjects, given.reason)
+            return manage.update_note(runtime, caller, given.id, reason=given.reason, **edits)
         case "forget":
             return manage.forget_note(runtime, caller, given.id, given.reason)
         case "restore":

@@ -108,7 +108,7 @@ async def test_notes_come_before_the_rows_and_in_a_large_reply_count_as_not_deli
     large = {"sql": "SELECT amount, hex(zeroblob(2000)) FROM orders"}
     async with desktop.agent() as agent:
         hidden = await agent.call_tool("execute_query", large | {"session": "chat"})
-        assert count(runtime, "count(*) FROM note_deliveries") == 0
+        assert count(runtime, "count(*) FROM note_deliveries WHERE via <> 'unsure'") == 0
         shown = await call(agent, "execute_query", sql=TOTAL, session="chat")
     fields, text = list(hidden.structured_content), hidden.content[0].text
     assert max(map(fields.index, ("briefing", "notes", "warnings"))) < fields.index("rows")

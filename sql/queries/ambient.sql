@@ -54,7 +54,8 @@ WITH pushable AS NOT MATERIALIZED (
                      WHERE term_keys <> '{}' AND anchor_ids && (SELECT CAST(:reach AS bigint[])) OFFSET 0
                  ) glossary
                  WHERE on_tables AND allowed AND NOT seen ORDER BY on_column DESC, reviewed DESC, id DESC
-                 LIMIT (SELECT :named)) AS glossary
+                 LIMIT (SELECT :named)) AS glossary,
+           ({cautions}) AS cautions
     FROM found WHERE NOT catalog
 )
 SELECT best.id, version, profile, nature, named_only, catalog, of_index, mined, reviewed, on_column, on_tables,

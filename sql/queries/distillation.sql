@@ -107,6 +107,6 @@ SELECT r.*, v.tables, v.replacement,
        (SELECT count(*) FROM (SELECT DISTINCT session_id FROM query_repairs WHERE lesson_id = v.lesson_id LIMIT 50) s)
        AS support
 FROM versions v JOIN memory_records r USING (id)
-WHERE is_live(r.status) AND r.stale_reason IS NULL AND note_visible(r, :caller, :persona, :usable)
+WHERE in_force(r, :caller) AND note_visible(r, :caller, :persona, :usable)
   AND may_push(r.kind, r.owner, r.reviewed, :caller, false)
 ORDER BY support DESC, r.id

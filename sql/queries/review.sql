@@ -69,7 +69,8 @@ WHERE e.id = :id
 
 -- name: deliveries
 -- How often a note reached an agent, by each way. Counted live, since note_usage waits for its asset.
-SELECT via, count(*) AS times, max(at) AS last_at FROM note_deliveries WHERE note_id = :id GROUP BY via ORDER BY via
+SELECT CASE via WHEN 'unsure' THEN 'ambient' ELSE via END AS via, count(*) AS times, max(at) AS last_at FROM note_deliveries
+WHERE note_id = :id AND via <> 'notice' GROUP BY 1 ORDER BY 1
 
 -- name: feedback
 -- Each person's latest verdict on a note, latest first.

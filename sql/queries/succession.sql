@@ -41,6 +41,14 @@ UPDATE memory_records SET declined = :parts WHERE id = :id RETURNING *
 -- The corrections that wait for a note.
 SELECT * FROM corrections_of(:id) ORDER BY id
 
+-- name: own_correction
+-- The caller's newest among the corrections that wait for a note, and those that wait for these.
+WITH RECURSIVE waiting (id) AS (
+    SELECT id FROM corrections_of(:id) UNION SELECT c.id FROM waiting, corrections_of(waiting.id) c
+)
+SELECT r.* FROM waiting JOIN memory_records r USING (id)
+WHERE owner = :caller AND in_force(r, :caller) AND note_visible(r, :caller, :persona, :usable) ORDER BY id DESC LIMIT 1
+
 -- name: predecessor
 -- What a note leaves to its successor that its own row does not say: whether agents last had it as applied, whether a
 -- changeset holds it, and whether its check has turned false.
