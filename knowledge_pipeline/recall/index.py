@@ -20,7 +20,7 @@ def index_notes(db: Connection, notes: Sequence[Note]) -> None:
     """In the writer's transaction, so that a note is found by keyword as soon as it exists."""
     for start in range(0, len(notes), BATCH):
         batch = notes[start : start + BATCH]
-        profiles = [profile_of(note.text, note.subjects) for note in batch]
+        profiles = [profile_of(": ".join((*note.terms, note.text)), note.subjects) for note in batch]
         columns = {
             "ids": [note.id for note in batch],
             "keys": [array(profile.keys) for profile in profiles],

@@ -32,6 +32,7 @@ AMBIENT_WEIGHTS = {
 }
 FILING_WEIGHTS = {"subjects read": 0.3, "about a column": 0.5, "hops": -0.05}
 QUESTION_WEIGHTS = {"meaning": 0.3, "question covered": 0.3, "prose covered": 0.5, "phrases": 0.1}
+COSINE = 0.35  # that a likeness of 1 counts as, which is about what it is in the built-in model
 ASKED, CLOSE = 0.8, 1.0
 # What any question about data may say, whatever its topic.
 _ASKING = sorted_keys(

@@ -1,26 +1,30 @@
 """Find notes by their words, their meaning or their subject."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 
-from knowledge_pipeline.embedding.model import EmbeddingError, Purpose
+from knowledge_pipeline.embedding.model import EmbeddingError
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall import ranking
 from knowledge_pipeline.recall.candidates import Candidates, Evidence, Filters
+from knowledge_pipeline.recall.likeness import Scale, embed_question, likeness_of
 from knowledge_pipeline.recall.matching import Matches, Query
 from knowledge_pipeline.recall.statistics import current_statistics
-from knowledge_pipeline.recall.terms import spaced
 from knowledge_pipeline.recall.vectors import Meaning, meaning_of
 from knowledge_pipeline.store.database import Store
 
 BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # candidates from each
+DEEP_BY_TERMS, DEEP_BY_MEANING, DEEP_BY_SUBJECT = 400, 100, 10_000  # for the pages after those
+JUDGED = 10  # the first notes, of which one must be close
 Scored = dict[int, dict[str, float]]  # each note's signals, best note first
 
 
@@ -43,6 +47,8 @@ class SearchRequest(Filters):
     follow_links: bool = False
     strategy: Strategy = Strategy.AUTO
     limit: int = 10
+    offset: int = 0
+    counted: bool = False  # whether `total` must be exact, which takes longer
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,8 @@ class Found:
     degraded: bool
     note: str | None
     hits: list[Hit]
+    total: int = 0  # notes that can be paged through; unless it is `counted`, it only says whether more follow
+    nothing_close: bool = False
 
 
 def search(
@@ -66,10 +74,10 @@ def search(
 ) -> Found:
     strategy = _strategy(request, embedder)
     words = None if strategy is Strategy.SUBJECT else request.query
-    vector, why, degraded = None, None, False
+    vector, scale, why, degraded = None, None, None, False
     if words and strategy is Strategy.SEMANTIC and embedder:
         try:
-            [vector] = embedder.embed_quickly([spaced(words)], Purpose.QUERY)
+            vector, scale = embed_question(embedder, words)
         except EmbeddingError as error:
             why, degraded = f"Ranked by keywords alone. {error.message}", True
     elif strategy is Strategy.SEMANTIC:
@@ -82,16 +90,22 @@ def search(
                 meaning = vector = None
                 why = "Ranked by keywords alone, as no note has a vector of this model yet. `refresh` makes them."
             query = Query.typed(words, current_statistics(db))
-            scored = _by_query(candidates, query, meaning, semantic_weight, request.limit)
+            scorer: _Scorer = _ByQuery(candidates, query, meaning, scale, semantic_weight)
         else:
-            scored = _by_subject(candidates, request.limit)
+            scorer = _BySubject(candidates)
+        end = request.offset + request.limit
+        scored, close = scorer.score(scorer.likeliest(request.limit))
+        # The likeliest are ranked by themselves, so that no page depends on how far the reader goes.
+        if request.counted or request.limit <= len(scored) <= end:
+            scored |= scorer.score({*scorer.deep()} - scored.keys())[0]
         if request.follow_links:
             # A link is deliberate, so it may lead to another connection.
             candidates = Candidates(db, caller, replace(request, connections=None))
-            scored = _with_linked(scored, candidates.linked(scored), request.limit)
-        hits = [Hit(note, sum(scored[note.id].values()), scored[note.id]) for note in candidates.notes(list(scored))]
+            scored = _with_linked(scored, candidates.linked(scored))
+        page = candidates.notes(list(scored)[request.offset : end])
+    hits = [Hit(note, sum(scored[note.id].values()), scored[note.id]) for note in page]
     achieved = Ranking.SUBJECT if not words else Ranking.LEXICAL if vector is None else Ranking.HYBRID
-    return Found(strategy, achieved, degraded, why, hits)
+    return Found(strategy, achieved, degraded, why, hits, len(scored), nothing_close=not close)
 
 
 def _strategy(request: SearchRequest, embedder: Embedder | None) -> Strategy:
@@ -107,42 +121,86 @@ def _strategy(request: SearchRequest, embedder: Embedder | None) -> Strategy:
     return request.strategy
 
 
-def _by_query(candidates: Candidates, query: Query, meaning: Meaning | None, weight: float, limit: int) -> Scored:
-    ids = candidates.by_terms(query, max(BY_TERMS, limit), at_least=1 if meaning else limit)
-    if meaning:
-        ids += candidates.by_meaning(meaning, max(BY_MEANING, limit), at_least=limit)
-    found = candidates.evidence({*ids}, meaning, ())
-    if not found:
-        return {}
-    # A note that still waits for its vector is taken to be of middling likeness, not of none.
-    known = found.cosines[~np.isnan(found.cosines)]
-    cosines = np.nan_to_num(found.cosines, nan=np.median(known) if 0 < len(known) < len(found.ids) else 0)
-    matches = Matches(found.profiles, query)
-    signals = ranking.search_signals(matches, query, cosines, found.connections, weight if len(known) else 0)
-    return _best(found, signals, limit)
+class _Scorer(Protocol):
+    def likeliest(self, limit: int) -> list[int]: ...
+
+    def deep(self) -> list[int]: ...
+
+    def score(self, ids: Collection[int]) -> tuple[Scored, bool]:
+        """Also whether one of the first notes is likely to be an answer."""
 
 
-def _by_subject(candidates: Candidates, limit: int) -> Scored:
-    subject = candidates.filters.subject
-    found = subject and candidates.evidence(candidates.by_subject(subject, BY_SUBJECT), None, [subject.id])
-    if not found:
-        return {}
-    signals = {"not from the catalog": 0.5 * ~np.array(found.catalog), "on the subject": 0.25 * np.array(found.direct)}
-    return _best(found, signals, limit)
+@dataclass(frozen=True)
+class _ByQuery:
+    candidates: Candidates
+    query: Query
+    meaning: Meaning | None
+    scale: Scale | None
+    semantic_weight: float
+
+    def likeliest(self, limit: int) -> list[int]:
+        ids = self.candidates.by_terms(self.query, max(BY_TERMS, limit), at_least=1 if self.meaning else limit)
+        return ids + self._by_meaning(max(BY_MEANING, limit), limit)
+
+    def deep(self) -> list[int]:
+        ids = self.candidates.by_terms(self.query, DEEP_BY_TERMS, at_least=DEEP_BY_TERMS)
+        return ids + self._by_meaning(DEEP_BY_MEANING, DEEP_BY_MEANING)
+
+    def score(self, ids: Collection[int]) -> tuple[Scored, bool]:
+        found = self.candidates.evidence({*ids}, self.meaning, ())
+        if not found:
+            return {}, False
+        likeness, matches = likeness_of(found.cosines, self.scale), Matches(found.profiles, self.query)
+        meaning, weight = (np.zeros(len(found.ids)), 0.0) if likeness is None else (likeness, self.semantic_weight)
+        cosines = ranking.COSINE * meaning
+        scored = _best(found, ranking.search_signals(matches, self.query, cosines, found.connections, weight))
+        closeness = dict(zip(found.ids, ranking.closeness(matches, self.query, likeness), strict=True))
+        first = islice(scored.items(), JUDGED)
+        return scored, any(closeness[key] >= ranking.CLOSE or signals["exact"] > 1 for key, signals in first)
+
+    def _by_meaning(self, limit: int, at_least: int) -> list[int]:
+        return self.candidates.by_meaning(self.meaning, limit, at_least) if self.meaning else []
 
 
-def _best(found: Evidence, relevance: ranking.Signals, limit: int) -> Scored:
+@dataclass(frozen=True)
+class _BySubject:
+    candidates: Candidates
+
+    def likeliest(self, limit: int) -> list[int]:
+        return self._first(BY_SUBJECT)
+
+    def deep(self) -> list[int]:
+        return self._first(DEEP_BY_SUBJECT)
+
+    def score(self, ids: Collection[int]) -> tuple[Scored, bool]:
+        subject = self.candidates.filters.subject
+        found = subject and self.candidates.evidence(ids, None, [subject.id])
+        if not found:
+            return {}, False
+        written, direct = ~np.array(found.catalog), np.array(found.direct)
+        return _best(found, {"not from the catalog": 0.5 * written, "on the subject": 0.25 * direct}), True
+
+    def _first(self, limit: int) -> list[int]:
+        subject = self.candidates.filters.subject
+        return self.candidates.by_subject(subject, limit) if subject else []
+
+
+def _best(found: Evidence, relevance: ranking.Signals) -> Scored:
     signals = relevance | found.standing.signals()
-    order = np.lexsort((np.array(found.ids), ranking.total(signals)))[::-1][:limit]
-    return {found.ids[place]: {name: float(values[place]) for name, values in signals.items()} for place in order}
+    order = np.lexsort((np.array(found.ids), ranking.total(signals)))[::-1]
+    values = np.column_stack(list(signals.values())).tolist()
+    return {found.ids[place]: dict(zip(signals, values[place], strict=True)) for place in order}
 
 
-def _with_linked(scored: Scored, links: list[tuple[int | None, int]], limit: int) -> Scored:
+def _with_linked(scored: Scored, links: list[tuple[int | None, int]]) -> Scored:
     """A linked note comes right after the note that leads to it, with its score. Those linked to the subject end it."""
     merged: Scored = {}
+    leads = defaultdict(list)
+    for start, key in links:
+        leads[start].append(key)
     score = 0.0
     for origin in (*scored, None):
         if origin is not None and origin not in merged:
             merged[origin], score = scored[origin], sum(scored[origin].values())
-        merged |= {key: {"linked": score} for start, key in links if start == origin and key not in merged}
-    return dict(islice(merged.items(), limit))
+        merged |= {key: {"linked": score} for key in leads[origin] if key not in merged}
+    return merged

@@ -1,10 +1,12 @@
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
+from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.lifecycle import Transition
@@ -201,3 +203,54 @@ def test_the_reply_names_what_was_attempted_and_achieved(runtime, minilm, provid
 def test_the_subject_strategy_needs_a_subject(find):
     with pytest.raises(KnowledgeError, match="needs `subject`"):
         find("cents", strategy=Strategy.SUBJECT)
+
+
+@pytest.mark.parametrize("by_subject", [False, True])
+def test_pages_hold_every_note_once_however_they_are_counted(runtime, find, embedder, by_subject):
+    orders = runtime.directory.resolve("orders", ["shop"])
+    with runtime.store.transaction() as db:
+        insert_notes(db, [Draft(Kind.NOTE, f"Refund rule {n}", subjects=(orders,)) for n in range(230)], stamp())
+    find("refund", embedder)
+    sought = {"subject": orders} if by_subject else {"query": "refund"}
+
+    def page(offset, **more):
+        request = SearchRequest(**sought, limit=40, offset=offset, **more)
+        return search(runtime.store, embedder, runtime.caller(ANALYST, "analyst"), request, 0.6)
+
+    pages = [page(offset) for offset in range(0, 280, 40)]
+    assert len({hit.note.id for each in pages for hit in each.hits}) == sum(len(each.hits) for each in pages) == 230
+    assert [each.total > 40 * number for number, each in enumerate(pages, 1)] == [True] * 5 + [False] * 2
+    assert (page(0, counted=True).total, page(0, counted=True).hits) == (230, pages[0].hits)
+
+
+def test_a_definition_is_found_by_another_name_of_its_term(runtime, find):
+    note = put(runtime, "A whale has over ten orders.", terms=("whale", "big spender"))
+    assert find("big spenders") == [note]
+
+
+class Narrow:
+    """The built-in model with its cosines squeezed into 0.75 to 1, where E5's lie."""
+
+    name, retry_seconds = "narrow", 1
+
+    def __init__(self, minilm):
+        self._minilm = minilm
+
+    def embed(self, texts, purpose, seconds):
+        return np.pad(self._minilm.embed_patiently(texts), ((0, 0), (0, 1)), constant_values=3**0.5)
+
+
+@pytest.mark.parametrize("model", ["builtin", "narrow", "none"])
+def test_a_search_says_when_nothing_is_close_whatever_the_models_cosines(runtime, find, minilm, model):
+    embedder = {"builtin": minilm, "narrow": Embedder("test", Narrow(minilm)), "none": None}[model]
+    put(runtime, CENTS, "orders.amount")
+    put(runtime, "Leave out the rows with this flag.", "orders.is_test")
+    find("cents", embedder)
+
+    def nothing_close(query):
+        request = SearchRequest(query=query)
+        return search(runtime.store, embedder, runtime.caller(ANALYST, "analyst"), request, 0.6).nothing_close
+
+    assert all(map(nothing_close, ["What is our parental leave policy?", "How is churn defined?", "the"]))
+    assert not any(map(nothing_close, ["Is the order amount in dollars?", "is_test", "cents"]))
+    assert nothing_close("which currency unit holds money?") == (model == "none")
