@@ -32,6 +32,8 @@ class Question:
     include_stale: bool = False
     as_of: datetime | None = None
     limit: int = 10
+    offset: int = 0
+    counted: bool = False  # whether `Found.total` must be exact
 
 
 class Recalled(View):
@@ -39,7 +41,9 @@ class Recalled(View):
     ranking: Ranking
     degraded: bool
     note: str | None
+    nothing_close: bool | None = optional()  # no result is likely to be an answer
     memories: list[NoteView]
+    next_offset: int | None = optional()
     warnings: list[str] | None = optional()  # of notes that the conversation had, and that have stopped holding
 
 
@@ -64,7 +68,8 @@ def memory_search(visit: Visit, question: Question) -> Recalled:
     if found.hits and question.as_of is None:
         with visit.runtime.store.reading() as db:
             visit.deliver(db, [hit.note for hit in found.hits if not hit.note.stale_reason], Via.SEARCH)
-    return _recalled(found)
+    end = question.offset + question.limit
+    return _recalled(found, end if found.total > end else None)
 
 
 def recall_insight(visit: Visit, query: str | None = None, status: Status | None = None, limit: int = 10) -> Recalled:
@@ -92,6 +97,8 @@ def _request(runtime: Runtime, caller: Caller, question: Question) -> SearchRequ
         raise KnowledgeError(ErrorKind.TOO_LARGE, f"A query has at most {MAX_TEXT:,} characters. Shorten it.")
     if not 1 <= question.limit <= MAX_LIMIT:
         raise KnowledgeError(ErrorKind.INVALID, f"`limit` is from 1 to {MAX_LIMIT}.")
+    if question.offset < 0:
+        raise KnowledgeError(ErrorKind.INVALID, "`offset` is 0 or more.")
     connections = caller.within(question.connection)
     return SearchRequest(
         query=query or None,
@@ -103,6 +110,8 @@ def _request(runtime: Runtime, caller: Caller, question: Question) -> SearchRequ
         include_stale=question.include_stale,
         as_of=question.as_of,
         limit=question.limit,
+        offset=question.offset,
+        counted=question.counted,
     )
 
 
@@ -119,8 +128,14 @@ def _search(runtime: Runtime, caller: Caller, request: SearchRequest) -> Found:
     return replace(found, hits=list(hits.values()))
 
 
-def _recalled(found: Found) -> Recalled:
+def _recalled(found: Found, next_offset: int | None = None) -> Recalled:
     memories = [NoteView.of(hit.note) for hit in found.hits]
     return Recalled(
-        strategy=found.strategy, ranking=found.ranking, degraded=found.degraded, note=found.note, memories=memories
+        strategy=found.strategy,
+        ranking=found.ranking,
+        degraded=found.degraded,
+        note=found.note,
+        nothing_close=found.nothing_close or None,
+        memories=memories,
+        next_offset=next_offset,
     )

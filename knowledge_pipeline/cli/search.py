@@ -35,6 +35,7 @@ def search(
     persona: Annotated[str, typer.Option(help="See only what this persona may.")] = "admin",
     explain: Annotated[bool, typer.Option("--explain", help="Show what each signal adds to a score.")] = False,
     as_json: JsonFlag = False,
+    offset: Annotated[int, typer.Option(help="Notes to skip, to read the next page.")] = 0,
 ) -> None:
     """Find notes by their words, their meaning or their subject, as an agent's `memory_search` does."""
     from knowledge_pipeline.actions.search import Question, find
@@ -51,6 +52,7 @@ def search(
         include_stale=include_stale,
         as_of=_time(as_of) if as_of else None,
         limit=limit,
+        offset=offset,
     )
     with open_runtime() as runtime:
         found = find(runtime, caller_of(runtime, user, persona), question)
@@ -59,7 +61,9 @@ def search(
         return
     if found.note:
         say(f"{'Degraded. ' if found.degraded else ''}{found.note}", style="yellow", stderr=True)
-    for rank, hit in enumerate(found.hits, 1):
+    if found.nothing_close and found.hits:
+        say("Nothing is close. These are only the nearest notes.", style="yellow", stderr=True)
+    for rank, hit in enumerate(found.hits, offset + 1):
         _show(rank, hit, explain)
     say(f"{len(found.hits)} note(s), by {found.ranking} ranking." if found.hits else "No note was found.", style="dim")
 
@@ -86,7 +90,7 @@ def _reply(found: "Found", explain: bool) -> dict[str, object]:
         for hit in found.hits
     ]
     how = {"strategy": found.strategy, "ranking": found.ranking, "degraded": found.degraded, "note": found.note}
-    return {**how, "memories": memories}
+    return {**how, **({"nothing_close": True} if found.nothing_close else {}), "memories": memories}
 
 
 def _choice(option: str, name: str, choices: "type[Choice]") -> "Choice":

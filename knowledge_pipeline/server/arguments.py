@@ -102,6 +102,7 @@ class MemorySearch(OnConnection):
         None, description="What was believed at this ISO date or time."
     )
     limit: Limit = 10
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="The last reply's `next_offset`.")
 
 
 class Claiming(OnConnection):

@@ -98,7 +98,8 @@ def advise_query(visit: Visit, given: arguments.AdviseQuery) -> View:
 @_tool()
 def memory_search(visit: Visit, given: arguments.MemorySearch) -> View:
     """Search what the team knows: definitions, units, traps, joins and fixes. Call it before you write SQL for a
-    business term, and before you ask the user what something means. Give `query`, `subject` or both."""
+    business term, and before you ask the user what something means. Give `query`, `subject` or both. With
+    `nothing_close`, no result is likely to be the answer: ask the user."""
     return search.memory_search(visit, search.Question(**_except_session(given)))
 
 
