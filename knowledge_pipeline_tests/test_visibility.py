@@ -42,6 +42,7 @@ class Claim:
     fates: list
     other: int  # which earlier note it links to, or supersedes
     word: str = ""
+    replaced: tuple = ()  # the claim whose place it took, with the state in which that was
 
 
 CLAIMS = st.builds(
@@ -60,7 +61,15 @@ def may_see(claim, state, user, persona):
         return True
     if claim.connection not in (None, *MAY_USE[persona]):
         return False
-    shared = claim.persona is None or state.status == "applied"
+    return is_meant_for(claim, state.status == "applied", user, persona)
+
+
+def is_meant_for(claim, applied, user, persona):
+    if claim.replaced and claim.kind != "preference":
+        old, was = claim.replaced
+        if is_meant_for(old, was.status == "applied" and claim.kind != "insight", user, persona):
+            return True
+    shared = claim.persona is None or applied
     return claim.owner == user or shared or (claim.persona == persona and claim.kind != "preference")
 
 
@@ -136,7 +145,11 @@ class World:
         if fate == "rolled_back":
             await ask(admin, "apply_knowledge", action="rollback", changeset_id=changeset)
         elif fate == "superseding":
-            await ask(admin, "apply_knowledge", action="approve", insight_ids=[note_id], replaces=other)
+            was = self.states().get(other)
+            if (await ask(admin, "apply_knowledge", action="approve", insight_ids=[note_id], replaces=other)).get(
+                "superseded"
+            ):
+                self.claims[note_id] = replace(claim, replaced=(self.claims[other], was))
         elif fate == "rejected":
             await ask(admin, "apply_knowledge", action="reject", **this)
         elif fate == "forgotten":
@@ -148,7 +161,9 @@ class World:
             with self.pipeline.store.transaction() as db:
                 set_staleness(db, {note_id: f"Gone, {claim.word}."}, stamp())
         elif fate == "edited" and claim.kind != "fix" and not self.states()[note_id].required_filter:
-            edit = replace(claim, word=f"zq{len(self.claims)}x")
+            edit = replace(
+                claim, word=f"zq{len(self.claims)}x", replaced=claim.replaced if claim.persona == "admin" else ()
+            )
             written = await ask(
                 author, "memory_manage", command="update", id=note_id, text=f"An amount edit, {edit.word}."
             )
@@ -225,6 +240,11 @@ async def check(world, user, persona, share_unreviewed, earlier, reached):
     visible = {i: claim for i, claim in world.claims.items() if may_see(claim, before[i], user, persona)}
     readable = {claim.word for claim in visible.values()} | ({"zqfeedbackx"} if persona == "admin" else set())
     pushable = {claim.word for i, claim in visible.items() if may_be_pushed(claim, before[i], user, share_unreviewed)}
+    inherited = {i: set(re.findall(r"zq[a-z0-9]+x", before[i].required_filter or "")) for i in visible}
+    readable |= set().union(*inherited.values())
+    pushable |= set().union(*(words for i, words in inherited.items() if visible[i].word in pushable))
+    holding = [i for i in visible if before[i].status in LIVE and user not in before[i].correctors]
+    live = {visible[i].word for i in holding}
     browser = signed_in(world.home, user, persona, world.server)
     async with world.agent(user, persona) as agent:
         for allowed, answers in (
@@ -236,7 +256,7 @@ async def check(world, user, persona, share_unreviewed, earlier, reached):
                 assert words <= allowed, way
                 assert "vault" in MAY_USE[persona] or not re.search("vault|payroll", str(answer)), way
                 if way == "meaning":  # nothing is withheld that should not be
-                    assert words == {claim.word for i, claim in visible.items() if before[i].status in LIVE}
+                    assert live <= words <= live.union(*inherited.values())
                 reached[way] += len(words)
         if persona != "admin":
             absent = await meddle(agent, browser, 9999)

@@ -43,6 +43,12 @@ def notices(
     return {note_id: notice for note_id, notice in found.items() if note_id not in later}
 
 
+def comebacks(cautions: Sequence[Caution]) -> dict[int, str]:
+    """What to tell a conversation of each note that it was told to drop, and that holds again."""
+    back = [one for one in cautions if one.kind == CautionKind.BACK][:MOST_NOTICES]
+    return {one.note_id: f"Note {one.note_id} holds again: {_short(one.text)}" for one in back}
+
+
 def _notice(row: Row[Any], handed: bool) -> str | None:
     opening = f"Note {row.id}, which you were given earlier,"
     # The pipeline renews its own notes as counts and schemas change, and a note decays without being wrong.

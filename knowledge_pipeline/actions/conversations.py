@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from knowledge_pipeline.actions.cautions import notices
+from knowledge_pipeline.actions.cautions import comebacks, notices
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.visits import SHOWN_BYTES, Findings, Visit, briefing_once
 from knowledge_pipeline.errors import KnowledgeError
@@ -83,7 +83,7 @@ def _sitting(runtime: Runtime, caller: Caller) -> str:
 def _notices(visit: Visit, reply: Reply) -> list[str]:
     """Of the notes that the conversation was handed and that have stopped holding, once for each."""
     runtime, cautions = visit.runtime, visit.findings.cautions
-    if cautions is not None and all(one.kind != CautionKind.WITHDRAWN for one in cautions):
+    if cautions is not None and all(one.kind not in (CautionKind.WITHDRAWN, CautionKind.BACK) for one in cautions):
         return []
     share = runtime.settings.memory.share_unreviewed
     with suppress(KnowledgeError), runtime.store.reading() as db:  # untold, they only come later
@@ -91,9 +91,10 @@ def _notices(visit: Visit, reply: Reply) -> list[str]:
             scope = caution_scope(None, runtime.ledger.handed(visit.session)) | visit.caller.visibility
             cautions = read_cautions(db, scope | {"session": visit.session, "share_unreviewed": share})
         found = notices(db, visit.caller, share, cautions, {int(note["id"]) for note in reply.get("notes", ())})
-        if found and visit.outbox is not None:
-            visit.outbox.append((Via.NOTICE, list(found)))
-        return [*filter(None, found.values())]
+        back = comebacks(cautions)
+        if visit.outbox is not None:
+            visit.outbox.extend((via, list(ids)) for via, ids in ((Via.NOTICE, found), (Via.UNSURE, back)) if ids)
+        return [*filter(None, found.values()), *back.values()]
     return []
 
 

@@ -17,6 +17,7 @@ QUERIES = named_queries("cautions")
 
 class CautionKind(StrEnum):
     WITHDRAWN = "withdrawn"  # the conversation was handed a note that has stopped holding
+    BACK = "back"  # it was told so, and the note holds again
     WAITING = "waiting"  # a note on a table that was read is withheld, since a name that it uses is gone
     DEPRECATED = "deprecated"  # a table or a column that was read
     DESCRIBES = "describes"  # a note says what the values of a column are like, so rows may contradict it

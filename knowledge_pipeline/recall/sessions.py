@@ -28,7 +28,7 @@ class Via(StrEnum):
     ERROR = "error"
     SEARCH = "search"
     BRIEFING = "briefing"
-    UNSURE = "unsure"  # in a reply so long that the model may not have read it
+    UNSURE = "unsure"  # in a reply too long to be sure that it was read, or only quoted in a warning
     NOTICE = "notice"  # not the note, but word that it has stopped holding
 
 
@@ -150,6 +150,8 @@ class LocalLedger(_ProcessMemory):
         with self._lock:
             had = self.handed(session)
             self._handed[session] = had.difference(ids) if via is Via.NOTICE else had.union(ids)
+            for note_id in ids if via is Via.NOTICE else ():  # so that it is pushed at once if it holds again
+                self._told.get(session, {}).pop(note_id, None)
             if via in (Via.SEARCH, Via.UNSURE, Via.NOTICE):
                 return ids
             new = {*ids}.difference(self.unstored(session, now - RETAINED))

@@ -13,7 +13,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import lifecycle
 from knowledge_pipeline.memory.reading import visible_notes
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
-from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, stamp
+from knowledge_pipeline_tests.homes import COLLEAGUE, put, stamp
 from knowledge_pipeline_tests.proposals.stewards import Steward, states
 
 CENTS = "Amounts are in cents, not dollars."
@@ -154,16 +154,16 @@ for url in ("http://unused.invalid", None):
 
 
 def test_forgetting_and_restoring_an_insight_does_not_undo_its_rollback(steward):
-    runtime, author = steward.runtime, steward.runtime.caller(ANALYST, "analyst")
+    runtime, admin = steward.runtime, steward.caller
     insight = steward.approved(CENTS, "orders.amount")
     applied = steward.apply(insight)
-    forget_note(runtime, author, insight)
-    assert restore_note(runtime, author, insight).status == "applied"
+    forget_note(runtime, admin, insight)
+    assert restore_note(runtime, admin, insight).status == "applied"
 
-    forget_note(runtime, author, insight)
+    forget_note(runtime, admin, insight)
     steward.rollback(applied)
     with pytest.raises(KnowledgeError, match="rolled back"):
-        restore_note(runtime, author, insight)
+        restore_note(runtime, admin, insight)
     assert not seen_by_a_viewer(steward, insight)
 
 

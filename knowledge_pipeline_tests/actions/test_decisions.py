@@ -111,7 +111,7 @@ def test_approving_can_supersede_a_contradicted_note_and_warns_if_that_is_in_the
     decided = decisions.approve(runtime, admin, [new], replaces=old)
 
     assert decided.superseded == [old]
-    assert "Roll back its changeset" in decided.summary
+    assert "Apply it to bring the catalog up to date" in decided.summary
     assert (stored(runtime, old).status, stored(runtime, old).superseded_by) == (Status.SUPERSEDED, new)
 
 

@@ -3,8 +3,10 @@ from sqlalchemy import text
 
 from knowledge_pipeline.actions.redaction import redact
 from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.memory.notes import Kind
 from knowledge_pipeline_tests.datahub_server.catalog import PERSON
 from knowledge_pipeline_tests.proposals.stewards import Steward, states
+from knowledge_pipeline_tests.teams import Team
 
 CENTS = "Amounts are in cents, not dollars."
 PLACES = pytest.mark.parametrize(("subject", "path"), [("orders", None), ("orders.amount", "amount")])
@@ -92,17 +94,54 @@ def test_a_rollback_does_not_bring_back_a_dataset_that_was_deleted(hub, steward)
     assert len(hub.gateway.writes) == 1
 
 
-def test_a_rollback_without_the_datahub_that_was_written_to_changes_nothing(home, hub, steward):
+@pytest.mark.parametrize("cause", ["refused the token", "no longer configured"])
+def test_a_rollback_without_datahub_withdraws_the_insight_and_says_what_is_left(home, hub, steward, cause):
     insight = steward.approved(CENTS, "orders")
-    applied = steward.apply(insight)
+    applied, settings = steward.apply(insight), home.sections["datahub"]
     hub.gateway.meddle = lambda request: request.forward() if request.target == "/config" else (401, b"")
-    with pytest.raises(KnowledgeError, match="refused the token"):
-        steward.rollback(applied)
-    home.sections["datahub"] = {}
+    home.sections["datahub"] = settings if "token" in cause else {}
     home.configure()
-    with pytest.raises(KnowledgeError, match="no longer configured"):
-        Steward(home).rollback(applied)
-    assert steward.note(insight).status == "applied"
+
+    begun = Steward(home).rollback(applied)
+
+    assert (begun.status, steward.note(insight).status) == ("rolling_back", "rolled_back")
+    assert cause in " ".join([*begun.warnings, *(change.detail or "" for change in begun.changes)])
+    assert "still to do" in begun.warnings[-1] and "review rollback 1`" in begun.warnings[-1]
+    hub.gateway.meddle = lambda request: request.forward()
+    assert (steward.rollback(applied).status, hub.edited("orders")) == ("rolled_back", None)
+
+
+@pytest.mark.parametrize("kind", [Kind.INSIGHT, Kind.NOTE])
+def test_applying_a_correction_replaces_the_old_text_in_datahub(home, hub, kind):
+    team = Team(home)
+    old = team.applied("Amounts are in dollars.", "orders")
+    new = team.bob.teach(CENTS, replaces=old, kind=kind)
+    team.steward.do("approve", new)
+
+    [change] = team.steward.do("synthesize").changes
+    assert [("dollars" in shown, CENTS in shown) for shown in (change.before, change.after)] == [
+        (True, False),
+        (False, True),
+    ]
+    assert team.steward.do("apply").warnings == []
+    assert ("dollars" in hub.edited("orders"), CENTS in hub.edited("orders")) == (False, True)
+    assert team.steward.do("rollback", changeset_id=1).status == "rolled_back"
+    assert (list(team.viewer.handed()), team.steward.do("synthesize").total) == ([CENTS], 0)
+
+    team.steward.do("undo", new)
+    assert (hub.edited("orders"), list(team.viewer.handed())) == (None, [CENTS])
+    team.steward.do("undo", new)
+    team.steward.do("apply")
+    assert "dollars" in hub.edited("orders")
+
+
+def test_rolling_back_a_correction_of_any_kind_withdraws_it(home, hub):
+    team = Team(home)
+    team.steward.do("approve", team.bob.teach(CENTS, replaces=team.applied(subject="orders"), kind=Kind.NOTE))
+
+    team.steward.do("rollback", changeset_id=team.steward.do("apply").changeset_id)
+
+    assert (team.viewer.handed(), hub.edited("orders")) == ({}, None)
 
 
 def test_a_redacted_secret_leaves_the_journal_and_can_still_be_rolled_back(home, hub, steward):

@@ -18,15 +18,20 @@ WHERE describes_values;
 CREATE FUNCTION cautions(
     chat text, unstored bigint[], tables bigint[], columns bigint[],
     reader text, reader_persona text, usable text[], share_unreviewed boolean
-) RETURNS json LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+) RETURNS json LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_mergejoin = off SET enable_hashjoin = off SET jit = off AS $$
 BEGIN
     RETURN json_agg(caution) FROM (
-        SELECT 'withdrawn' AS kind, id AS note_id, CAST(NULL AS bigint[]) AS subject_ids, NULL AS text
-        FROM memory_records r
-        WHERE id = ANY (unstored || ARRAY(
-            SELECT note_id FROM note_deliveries WHERE session = chat GROUP BY note_id
-            HAVING max(id) IS DISTINCT FROM max(id) FILTER (WHERE via = 'notice')
-        )) AND NOT in_force(r, reader)
+        SELECT CASE WHEN told THEN 'back' ELSE 'withdrawn' END AS kind, r.id AS note_id,
+               CAST(NULL AS bigint[]) AS subject_ids, CASE WHEN told THEN r.text END AS text
+        FROM (
+            SELECT note_id, max(id) IS NOT DISTINCT FROM max(id) FILTER (WHERE via = 'notice') AS told
+            FROM note_deliveries WHERE session = chat GROUP BY note_id
+            UNION ALL
+            SELECT unnest(unstored), false
+        ) handed JOIN memory_records r ON r.id = note_id
+        WHERE told = in_force(r, reader) AND (NOT told OR note_visible(r, reader, reader_persona, usable)
+                                                          AND may_push(kind, owner, reviewed, reader, share_unreviewed))
         UNION ALL (
             SELECT 'waiting', id, NULL, stale_reason FROM memory_records r
             WHERE waits_on && tables AND is_live(status) AND stale_reason IS NOT NULL AND reader <> ALL (correctors)
