@@ -1,7 +1,8 @@
 """`review`: every action of `apply_knowledge`, under the same name."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 from pydantic import ValidationError
@@ -165,14 +166,37 @@ def undo(
 
 
 @review.command()
-def export(subject: Subject = None) -> None:
-    """Print the proposed changes as a file for `datahub ingest`. Nothing is applied."""
+def export(
+    subject: Subject = None,
+    to: Annotated[Literal["datahub", "dbt", "markdown"], typer.Option(help="Where the knowledge goes.")] = "datahub",
+    folder: Annotated[Path, typer.Argument(help="For Markdown.")] = Path("reviewed-knowledge"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the diff, and write no file.")] = False,
+    all_personas: Annotated[bool, typer.Option("--all-personas", help="Also notes private to a persona.")] = False,
+) -> None:
+    """Write reviewed knowledge into the dbt project's YAML or a folder, or print a file for `datahub ingest`."""
+    if to != "datahub":
+        _export_files(folder if to == "markdown" else None, subject, dry_run, all_personas)
+        return
     from knowledge_pipeline.actions.proposals import export_proposals
 
     with open_runtime() as runtime:
         file = export_proposals(runtime, caller_of(runtime, None), subject)
     sys.stdout.write(file.text)
     for line in (*file.warnings, f"Changes exported: {file.changes:,}."):
+        say(line, stderr=True)
+
+
+def _export_files(folder: Path | None, subject: str | None, dry_run: bool, all_personas: bool) -> None:
+    from knowledge_pipeline.actions.exports import ExportOptions, export_to_dbt, export_to_markdown
+
+    options = ExportOptions(subject, dry_run, all_personas)
+    with open_runtime() as runtime:
+        admin = caller_of(runtime, None)
+        done = export_to_markdown(runtime, admin, folder, options) if folder else export_to_dbt(runtime, admin, options)
+    for edit in done.edits:
+        say(edit.diff if dry_run else f"{'Removed' if edit.after is None else 'Wrote'} {edit.path}")
+    changed = f"Files that would change: {len(done.edits):,}." if dry_run else f"Files changed: {len(done.edits):,}."
+    for line in (*done.warnings, f"Notes: {done.notes:,}. {changed}"):
         say(line, stderr=True)
 
 

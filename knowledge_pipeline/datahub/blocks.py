@@ -83,10 +83,9 @@ def remove_block(text: str, author: Author) -> str:
 
 def without_blocks(text: str, authors: Collection[Author] | None = None) -> str:
     """All of them, or those of some authors."""
+    names = None if authors is None else tuple(author.name for author in authors)
     for block in reversed(list(_BLOCK.finditer(text))):
-        if authors is None or any(
-            block["mark"].startswith(one.name) for one in authors if one.insight_id == int(block["id"])
-        ):
+        if names is None or block["mark"].startswith(names):
             text = _cut(text, block)
     return text
 

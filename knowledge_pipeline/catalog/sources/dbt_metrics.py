@@ -96,7 +96,10 @@ class _Layer:
         elif given.numerator:
             formula = f"{self._input(given.numerator)} divided by {self._input(given.denominator)}"
         elif given.metrics:
-            inputs = [f"{one.alias or one.name} is {self._input(one)}" for one in given.metrics]
+            inputs = [
+                f"{one.alias or one.name} is {'a metric' if one == Input(name=one.name) else self._input(one)}"
+                for one in given.metrics
+            ]
             formula = f"{given.expr}, in which {' and '.join(inputs)}"
         else:
             return self._early_formula(metric)

@@ -27,7 +27,7 @@ EXPORTED = (
     *("memory_records", "memory_events", "memory_links", "note_verifications", "owner_moves"),
     *("note_deliveries", "note_feedback", "note_usage", "briefed_sessions", "idle_sessions"),
     *("query_events", "unread_events", "query_shapes", "query_lessons", "shape_lessons", "query_repairs"),
-    *("datahub_proposals", "changesets", "changeset_insights", "changeset_changes"),
+    *("datahub_proposals", "changesets", "changeset_insights", "changeset_changes", "review_digest"),
     KEYS,
 )
 # Not exported. An import empties them, since they describe the rows that it replaces.

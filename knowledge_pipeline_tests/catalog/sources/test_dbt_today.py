@@ -120,6 +120,7 @@ def test_metrics_and_semantic_models_are_terms_with_their_formulas(tmp_path):
         "dimensions": [{"name": "day"}, {"name": "is_big", "expr": "amount > 100"}],
         "measures": [{"name": "revenue", "agg": "sum", "expr": "amount"}, {"name": "n", "agg": "sum", "expr": 1}],
     }
+    sales["measures"][0]["agg_params"] = {"percentile": None}
     on, big = ["semantic_model.sales"], "{{ Dimension('order__is_big') }} = true"
     earlier = {"name": "revenue", "alias": "before", "offset_window": {"count": 1, "granularity": "month"}}
     metrics = (

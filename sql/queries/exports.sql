@@ -1,0 +1,14 @@
+-- name: exportable
+-- What people said and an admin approved or imported, while it holds.
+-- Notes of documents and of dbt are in those files already.
+SELECT * FROM memory_records
+WHERE reviewed AND is_live(status) AND stale_reason IS NULL AND kind IN ('insight', 'note', 'warning')
+  AND source IS NULL
+  AND (CAST(:connection AS text) IS NULL OR :connection = ANY (connections))
+  AND (CAST(:anchors AS bigint[]) IS NULL OR anchor_ids && CAST(:anchors AS bigint[]))
+ORDER BY id
+
+-- name: retired
+-- Those of the notes that no file should hold any longer.
+SELECT id, created_at FROM memory_records
+WHERE id = ANY (CAST(:ids AS bigint[])) AND NOT (reviewed AND is_live(status) AND stale_reason IS NULL)
