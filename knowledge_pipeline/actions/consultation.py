@@ -71,15 +71,11 @@ def record(visit: Visit, attempt: Attempt) -> None:
 def _on_statement(
     db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement
 ) -> Counsel:
-    about = (
-        visit.runtime.directory.lineage(db, attempt.connection, inventory),
-        attempt.dialect,
-        attempt.sql,
-        statement,
-    )
+    lineage = visit.runtime.directory.lineage(db, attempt.connection, inventory)
+    about = (lineage, attempt.dialect, attempt.sql, statement)
     filters = check_filters(db, visit.caller, visit.runtime.settings.memory.share_unreviewed, *about)
-    warned = [each.note.id for each in filters.lacking]
-    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question), warned=warned)
+    reading = Reading.of(attempt.connection, statement, attempt.question).through(lineage, filters)
+    pushed = push(db, visit, reading, warned=[each.note.id for each in filters.lacking])
     pushed.warnings.extend([*(each.warning for each in filters.lacking), *fan_out_warnings(*about)])
     return Counsel(**dict(pushed), connection=attempt.connection)
 
@@ -89,7 +85,8 @@ def _on_error(
 ) -> Counsel:
     about = (attempt.connection, attempt.dialect, inventory, attempt.sql)
     advice = advise(db, visit.caller, *about, error.message, error.kind)
-    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question), advice.notes)
+    lineage = visit.runtime.directory.lineage(db, attempt.connection, inventory)
+    pushed = push(db, visit, Reading.of(attempt.connection, statement, attempt.question).through(lineage), advice.notes)
     pushed.warnings.extend(advice.hints)
     return Counsel(**dict(pushed), connection=attempt.connection, suggestions=advice.suggestions)
 

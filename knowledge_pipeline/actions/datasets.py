@@ -166,6 +166,7 @@ def _locate(visit: Visit, dataset: str, connection: str | None) -> tuple[str, Ta
 def _notes_on(visit: Visit, connection: str, table: Table) -> Pushed:
     try:
         with visit.runtime.store.reading() as db:
-            return push(db, visit, Reading(connection, (table,), (), True, (table.name,), (), None))
+            reading = Reading(connection, (table,), (), True, (table.name,), (), None)
+            return push(db, visit, reading.through(visit.runtime.directory.lineage(db, connection)))
     except KnowledgeError as error:
         return without_memory(error)

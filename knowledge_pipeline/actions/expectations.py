@@ -88,8 +88,8 @@ def _pushed(runtime: Runtime, caller: Caller, expected: Expectation) -> list[Not
         raise KnowledgeError(ErrorKind.AMBIGUOUS, "A line with `sql` needs a `connection` that its persona may use.")
     [connection], directory = connections, runtime.directory
     read = analyze(expected.sql or "", directory.warehouse(connection).dialect, directory.inventory(connection))
-    reading = Reading.of(connection, read, expected.question)
     with runtime.store.reading() as db:
+        reading = Reading.of(connection, read, expected.question).through(directory.lineage(db, connection))
         return push(db, Visit(runtime, caller, f"line {expected.line}"), reading).notes
 
 

@@ -46,6 +46,7 @@ class NoteView(View):
     terms: tuple[str, ...] | None = optional()
     via: str | None = optional()  # the statement's table or column that brought it, through lineage
     derived: bool | None = optional()  # the value was changed on the way, so the note may not hold as written
+    expression: str | None = optional()  # that changed it
     replaces: Id | None = optional()
     corrected_by: Id | None = optional()  # a correction that waits for review
     disputed: str | None = optional()

@@ -92,7 +92,8 @@ def push(
 def choose_notes(db: Connection, visit: Visit, reading: Reading, warned: Collection[int] = ()) -> Ambient:
     """It only reads, and needs no rows. `warned` is the notes that the statement's warnings cite."""
     runtime, since = visit.runtime, visit.remembers_since
-    seen, limit = runtime.ledger.unstored(visit.session, since), runtime.settings.recall.ambient_notes + SPARE_NOTES
+    seen = {*runtime.ledger.unstored(visit.session, since), *reading.filters.applied}
+    limit = runtime.settings.recall.ambient_notes + SPARE_NOTES
     share, embedder = runtime.settings.memory.share_unreviewed, runtime.embedder if reading.question else None
     handed = runtime.ledger.handed(visit.session)
     return ambient(db, visit.caller, reading, seen, limit, share, visit.session, since, warned, embedder, handed)
@@ -126,8 +127,12 @@ def hand_over(
 
 
 def _view(note: Note, reading: Reading) -> NoteView:
-    view, origin = NoteView.of(note), reading.origin(note.subject_ids, note.anchor_ids)
-    return view.model_copy(update={"via": origin.via, "derived": origin.derived or None}) if origin else view
+    view = NoteView.of(note)
+    if origin := reading.origin(note):
+        way = {"via": origin.via.full_name, "derived": origin.derived or None, "expression": origin.source.expression}
+        return view.model_copy(update=way)
+    via = next((each.via for each in reading.filters.lacking if each.note.id == note.id), None)
+    return view.model_copy(update={"via": via.full_name}) if via else view
 
 
 def without_memory(error: KnowledgeError) -> Pushed:

@@ -32,6 +32,7 @@ class Unfiltered:
 
     note: Note
     warning: str
+    via: Subject | None = None  # the statement's view or model, if the filter is on a table upstream of it
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ def check_filters(
             }
             if failed:
                 warning = _warning(note, lineage.connection, origin, table, failed)
-                lacking.setdefault((id(origin), id(table), note.required_filter), Unfiltered(note, warning))
+                via = None if origin is table else table_subject(lineage.connection, table)
+                lacking.setdefault((id(origin), id(table), note.required_filter), Unfiltered(note, warning, via))
     return FilterReport(list({each.warning: each for each in lacking.values()}.values()), frozenset(met - open_))
 
 

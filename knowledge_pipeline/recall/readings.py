@@ -1,28 +1,21 @@
 """What a statement read, as the subjects whose notes may bear on it."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from knowledge_pipeline.advice.filters import FilterReport
 from knowledge_pipeline.catalog import subjects
-from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.catalog.lineage.graph import Lineage
+from knowledge_pipeline.catalog.lineage.inheritance import Inherited, inherited
+from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.sqltext.analysis import Statement
 from knowledge_pipeline.sqltext.inventory import Table
 
 MAX_WORDS = 200  # names, and literals, that are matched
 _ALIAS = re.compile(r"\bas\s+\W?(\w+)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Inherited:
-    """A table or column upstream of one that was read. Its own notes follow, but not those of its parts."""
-
-    subject: Subject
-    via: str  # the table or column in the statement
-    derived: bool = False  # the value was changed on the way
-    hops: int = 1
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -37,12 +30,18 @@ class Reading:
     literals: tuple[str, ...]
     question: str | None
     aliases: tuple[str, ...] = ()
-    inherited: tuple[Inherited, ...] = ()
+    upstream: tuple[Inherited, ...] = ()  # best first
+    filters: FilterReport = field(default_factory=FilterReport)
 
     @classmethod
     def of(cls, connection: str, read: Statement, question: str | None) -> Self:
         aliases = tuple(_ALIAS.findall(read.masked)[:MAX_WORDS])
         return cls(connection, read.tables, read.columns, read.star, read.names, read.literals, question, aliases)
+
+    def through(self, lineage: Lineage, filters: FilterReport | None = None) -> Self:
+        """With what lies upstream of the views and models among its tables."""
+        upstream = tuple(inherited(lineage, self.tables, self.columns, self.star, self.names))
+        return replace(self, upstream=upstream, filters=filters or self.filters)
 
     @cached_property
     def anchor_ids(self) -> set[int]:
@@ -57,16 +56,24 @@ class Reading:
     @cached_property
     def column_ids(self) -> set[int]:
         """The columns that it names, and those that they come from."""
-        named = {subjects.column_subject(self.connection, *column).id for column in self.columns}
-        return named | {each.subject.id for each in self.inherited if each.subject.table}
+        return self._named_ids | {each.subject.id for each in self.upstream if each.named}
+
+    def origin(self, note: Note) -> Inherited | None:
+        """How a note came, unless it is on what the statement read itself.
+
+        One that is filed on a column, or on its table and names it, comes as that column does. Where that is both as a
+        copy and changed, the change is what its reader must know.
+        """
+        if not self.upstream or not self._named_ids.isdisjoint(note.subject_ids):
+            return None
+        ways = [each for each in self.upstream if each.subject.id in note.subject_ids]
+        words = set(_WORD.findall(note.text.casefold()))
+        spoken = [each for each in self.upstream if each.named and each.subject.name.casefold() in words]
+        named = [each for each in ways if each.named] or [e for e in spoken if e.subject.table_id in note.subject_ids]
+        if named:
+            return max(named, key=lambda each: each.derived)
+        return ways[0] if ways and self.anchor_ids.isdisjoint(note.anchor_ids) else None
 
     @cached_property
-    def upstream(self) -> list[Inherited]:
-        """Copies first, then the nearest."""
-        return sorted(self.inherited, key=lambda each: (each.derived, each.hops))
-
-    def origin(self, subject_ids: Collection[int], anchor_ids: Collection[int]) -> Inherited | None:
-        """How a note with these subjects came, unless it is on what the statement read itself."""
-        if not self.inherited or not self.anchor_ids.isdisjoint(anchor_ids):
-            return None
-        return next((each for each in self.upstream if each.subject.id in subject_ids), None)
+    def _named_ids(self) -> set[int]:
+        return {subjects.column_subject(self.connection, *column).id for column in self.columns}

@@ -15,6 +15,7 @@ _LABELS = {
     "stale_reason": "stale_reason: {}",
     "via": "via {}",
     "derived": "derived: the value was changed on the way, so this may not hold as written",
+    "expression": "computed as {}",
     "replaces": "replaces #{}",
     "corrected_by": "corrected by #{}, which waits for review",
     "disputed": "disputed: {}",

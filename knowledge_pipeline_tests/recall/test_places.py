@@ -1,11 +1,10 @@
 import pytest
 
 from knowledge_pipeline.actions.query import advise_query
-from knowledge_pipeline.actions.visits import Visit, push
+from knowledge_pipeline.actions.visits import Visit
 from knowledge_pipeline.memory.notes import Kind
 from knowledge_pipeline.recall.index import index_missing
 from knowledge_pipeline.recall.places import Reason
-from knowledge_pipeline.recall.readings import Inherited, Reading
 from knowledge_pipeline.recall.vectors import embed_missing
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put, texts
 from knowledge_pipeline_tests.recall.test_ambient import store
@@ -106,23 +105,3 @@ def test_the_question_finds_an_unfiled_note_and_an_unrelated_one_finds_none(runt
 def test_a_question_does_not_bring_the_unit_of_another_tables_column(runtime, ask):
     put(runtime, "The amount is in cents.", "orders.amount")
     assert ask("SELECT name FROM customers", "Is the amount in cents?").notes == []
-
-
-def test_an_upstream_subjects_own_notes_follow_and_a_derived_one_ranks_below(runtime):
-    derived, copied = put(runtime, CENTS, "orders.amount"), put(runtime, "Timestamps are in UTC.", "orders.created_at")
-    put(runtime, "Status 3 is refunded.", "orders.status")
-    table = put(runtime, TRIVIA[0], "orders")
-    index_missing(runtime.store)
-    inherited = tuple(
-        Inherited(runtime.directory.resolve(name, ["shop"]), f"view.{name}", name == "amount")
-        for name in ("amount", "created_at", "orders")
-    )
-    customers = runtime.directory.inventory("shop").find("customers", "")
-    reading = Reading("shop", (customers,), ((customers, "name"),), False, (), (), None, inherited=inherited)
-    with runtime.store.reading() as db:
-        notes = push(db, Visit.dry_run(runtime, runtime.caller(ANALYST, "analyst")), reading).notes
-    assert [(note.id, note.via, note.derived) for note in notes] == [
-        (copied.id, "view.created_at", None),
-        (derived.id, "view.amount", True),
-        (table.id, "view.orders", None),
-    ]

@@ -22,7 +22,10 @@ WITH pushable AS NOT MATERIALIZED (
 -- A pool of `too_many` is only counted. A definition with `terms` is `named_only`: it comes when a term is used.
 , placed AS NOT MATERIALIZED (
     SELECT *, id IN (SELECT id FROM had) AS seen, subject_ids && CAST(:columns AS bigint[]) AS on_column,
-           anchor_ids && CAST(:anchors AS bigint[]) OR subject_ids && CAST(:upstream AS bigint[]) AS on_tables
+           anchor_ids && CAST(:anchors AS bigint[])
+           -- What was mined upstream, and what the catalog says of a whole table there, is in names that a view lacks.
+           OR subject_ids && CAST(:upstream AS bigint[]) AND NOT mined AND NOT (catalog AND anchor_ids <@ subject_ids)
+           AS on_tables
     FROM pushable WHERE kind <> 'fix' OR subject_ids && CAST(:columns AS bigint[])  -- else it comes with its error
 ), on_tables AS MATERIALIZED (  -- read only as far as needed; with a LIMIT here, the planner would scan the whole store
     SELECT * FROM placed WHERE anchor_ids && (SELECT CAST(:reach AS bigint[])) AND on_tables

@@ -13,9 +13,23 @@ MAX_INHERITED = 1000
 
 @dataclass(frozen=True)
 class Inherited:
+    """A table or column upstream of one that was read. Its own notes follow, but not those of its parts."""
+
     source: Relative
     via: Subject  # the statement's own table or column
     named: bool  # `via` is a column that the statement names, not one under a star
+
+    @property
+    def subject(self) -> Subject:
+        return self.source.subject
+
+    @property
+    def derived(self) -> bool:
+        return self.source.derived
+
+    @property
+    def hops(self) -> int:
+        return self.source.distance
 
 
 def inherited(
@@ -35,10 +49,10 @@ def inherited(
         if lineage.is_built(table)
         for each in _through(lineage, table, {name for holder, name in columns if holder is table}, star, names)
     ]
-    found.sort(key=lambda each: (not each.named, each.source.derived, each.source.distance))
+    found.sort(key=lambda each: (not each.named, each.derived, each.hops))
     best: dict[int, Inherited] = {}
     for each in found:
-        best.setdefault(each.source.subject.id, each)
+        best.setdefault(each.subject.id, each)
     return list(best.values())[:MAX_INHERITED]
 
 
