@@ -123,6 +123,6 @@ def _carry(db: Connection, note: Note, renaming: _Renaming, stamp: lifecycle.Sta
     if draft == before or not note.live:
         return None
     new = records.save(db, draft, stamp, note.id).note
-    if draft.content_hash != before.content_hash:  # else it is the same claim, which keeps them anyway
+    if new.content_hash != note.content_hash:  # else it is the same claim, which keeps them anyway
         doubts.carry_over(db, note.id, new.id)
     return new

@@ -119,6 +119,7 @@ class Draft:
     declined: tuple[Part, ...] = ()  # of a note that it replaces
     rewords: bool = False  # it is an edit of that note, so the corrections that wait for it are no rivals
     origin: str | None = None  # the file and line that it was read from
+    amends: int | None = None  # a reviewed note with the same words, beside which it waits as a claim of its own
 
     @property
     def connections(self) -> list[str]:
@@ -127,7 +128,7 @@ class Draft:
     @property
     def content_hash(self) -> str:
         subjects = sorted({subject.id for subject in self.subjects})
-        claim = json.dumps([self.kind, normalise(self.text), subjects, self.connections])
+        claim = json.dumps([self.kind, normalise(self.text), subjects, self.connections, *filter(None, [self.amends])])
         return hashlib.sha256(claim.encode()).hexdigest()[:32]
 
 

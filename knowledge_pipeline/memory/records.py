@@ -50,6 +50,8 @@ def save(db: Connection, draft: Draft, stamp: Stamp, replaces: int | None = None
     twin = next(map(Note.from_row, db.execute(QUERIES["live_twin"], claim)), None)
     if twin and not _adds_to(draft, twin):
         saved = Saved(twin, SaveAction.UNCHANGED)
+    elif twin and twin.reviewed and not draft.reviewed and replaces is not None and not draft.amends:
+        return save(db, replace(draft, amends=twin.id), stamp, replaces)
     elif twin:
         saved = Saved(_revise(db, twin, draft, stamp), SaveAction.SUPERSEDED)
     else:
@@ -91,6 +93,10 @@ def redraft(db: Connection, note: Note) -> Draft:
 def _adds_to(draft: Draft, twin: Note) -> bool:
     """Whether the same claim now comes with a review, with parts or actions that it lacked, or without a part."""
     changed = [getattr(draft, name) not in (None, (), getattr(twin, name)) for name in (*Part, "suggested_actions")]
+    if draft.rewords:  # an edit gives every field, so any difference is meant
+        changed += [
+            getattr(draft, name) != getattr(twin, name) for name in ("category", "confidence", "suggested_actions")
+        ]
     return any(changed) or any(getattr(twin, part) for part in draft.declined) or draft.reviewed > twin.reviewed
 
 
@@ -100,7 +106,7 @@ def _revise(db: Connection, twin: Note, draft: Draft, stamp: Stamp) -> Note:
         raise KnowledgeError(
             ErrorKind.CONFLICT,
             f"Note {twin.id} makes this claim and was reviewed, so its check, filter, actions and terms are fixed. "
-            f"Reword it and pass `replaces` = {twin.id}, for a reviewer to approve.",
+            f"Pass `replaces` = {twin.id}, for a reviewer to approve.",
         )
     same_check = not draft.check_sql and Part.CHECK not in draft.declined
     merged = replace(
