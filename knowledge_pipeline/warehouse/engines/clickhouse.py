@@ -5,7 +5,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from knowledge_pipeline.sqltext.inventory import Inventory
@@ -105,7 +105,8 @@ class ClickHouse(SessionWarehouse):
         return found
 
     def _stop(self, session: Session) -> None:
-        session.connection.command(f"KILL QUERY WHERE query_id = {literal(session.handle)} ASYNC")
+        with suppress(Exception):  # it is an error if the query has ended
+            session.connection.command(f"KILL QUERY WHERE query_id = {literal(session.handle)} ASYNC")
 
     def _verdict(self, error: Exception) -> str | None:
         message = _MESSAGE.search(str(error))

@@ -78,18 +78,14 @@ class MySQL(SessionWarehouse):
             read_timeout=engine_seconds(limits) + 1,
         )
         session = Session(connection, limits, connection.connection_id)
-        try:
-            [[version, modes]] = self._execute(session, "SELECT version(), @@sql_mode").rows
+        with self._preparing(session) as cursor:
+            cursor.execute("SELECT version(), @@sql_mode")
+            [(version, modes)] = cursor.fetchall()
             kept = ",".join(mode for mode in modes.split(",") if mode not in _OTHER_QUOTING)
-            seconds = engine_seconds(limits)
-            timeout = (
-                f"max_statement_time = {seconds}" if "MariaDB" in version else f"max_execution_time = {seconds}000"
-            )
-            self._execute(session, "SET SESSION TRANSACTION READ ONLY")
-            self._execute(session, f"SET SESSION sql_mode = '{kept}', sql_select_limit = {limits.rows + 1}, {timeout}")
-        except BaseException:
-            self._discard(session)
-            raise
+            timeout = "max_statement_time = {}" if "MariaDB" in version else "max_execution_time = {}000"
+            cursor.execute("SET SESSION TRANSACTION READ ONLY")
+            cursor.execute(f"SET SESSION sql_mode = '{kept}', sql_select_limit = {limits.rows + 1}")
+            cursor.execute(f"SET SESSION {timeout.format(engine_seconds(limits))}")
         return session
 
     def _execute(self, session: Session, sql: str) -> Rows:

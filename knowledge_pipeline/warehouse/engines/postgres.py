@@ -85,7 +85,7 @@ class Postgres(Warehouse):
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
         with self._transaction(limits.seconds, cancel) as connection, connection.cursor() as cursor:
-            if not _is_query(sql):
+            if not is_query(sql):
                 lines = list(cursor.stream(sql.encode()))  # a plan or a setting
                 return collect(postgres_values.column_names(cursor), lines, limits)
             # This plans it, so errors speak of the caller's own text. `binary` takes the protocol for one statement.
@@ -162,7 +162,7 @@ class Postgres(Warehouse):
         return QueryError(f"{message}\nHINT: {hint}" if hint else message)
 
 
-def _is_query(sql: str) -> bool:
+def is_query(sql: str) -> bool:
     return any(token.text.upper() in {"(", *QUERY_VERBS} for token in (tokenize(sql, "postgres") or ())[:1])
 
 

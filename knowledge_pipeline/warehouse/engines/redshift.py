@@ -8,7 +8,7 @@ from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.engines.base import TAG, WHOLE_CATALOG
 from knowledge_pipeline.warehouse.engines.listings import in_database, tables_from
-from knowledge_pipeline.warehouse.engines.postgres import Postgres, _is_query
+from knowledge_pipeline.warehouse.engines.postgres import Postgres, is_query
 from knowledge_pipeline.warehouse.engines.sessions import Session, SessionWarehouse, column_names, engine_seconds
 from knowledge_pipeline.warehouse.model import Limits, Rows
 from knowledge_pipeline.warehouse.values import collect
@@ -60,14 +60,10 @@ class Redshift(SessionWarehouse):
         )
         connection.autocommit = True
         session = Session(connection, limits)
-        try:
-            with closing(connection.cursor()) as cursor:
-                cursor.execute(f"SET statement_timeout TO {engine_seconds(limits) * 1000}")
-                cursor.execute(f"SET query_group TO '{TAG}'")
-                session.handle = cursor.execute("SELECT pg_backend_pid()").fetchone()[0]
-        except BaseException:
-            self._discard(session)
-            raise
+        with self._preparing(session) as cursor:
+            cursor.execute(f"SET statement_timeout TO {engine_seconds(limits) * 1000}")
+            cursor.execute(f"SET query_group TO '{TAG}'")
+            session.handle = cursor.execute("SELECT pg_backend_pid()").fetchone()[0]
         return session
 
     def _execute(self, session: Session, sql: str) -> Rows:
@@ -75,7 +71,7 @@ class Redshift(SessionWarehouse):
         with closing(session.connection.cursor()) as cursor:
             cursor.execute("BEGIN READ ONLY")
             try:
-                if limits is WHOLE_CATALOG or not _is_query(sql):
+                if limits is WHOLE_CATALOG or not is_query(sql):
                     return collect(column_names(cursor.execute(sql)), cursor if cursor.description else (), limits)
                 # The driver reads all that a statement gives, so the server must hold back the rest.
                 cursor.execute(f"DECLARE result CURSOR FOR {sql}")

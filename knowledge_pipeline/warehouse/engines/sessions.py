@@ -3,8 +3,8 @@
 import math
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Collection
-from contextlib import closing, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -98,6 +98,16 @@ class SessionWarehouse(Warehouse):
             raise (self._unavailable(error) if verdict is None else QueryError(verdict)) from None
         finally:
             self._release(session)
+
+    @contextmanager
+    def _preparing(self, session: Session) -> Iterator[Any]:
+        """A cursor for a new session's settings. The session is closed if one of them fails."""
+        try:
+            with closing(session.connection.cursor()) as cursor:
+                yield cursor
+        except BaseException:
+            self._discard(session)
+            raise
 
     def _aside(self, sql: str) -> None:
         """Runs a statement that stops another, in a session of its own."""

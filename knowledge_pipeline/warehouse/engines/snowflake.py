@@ -129,7 +129,8 @@ class Snowflake(SessionWarehouse):
             | self._typed_options(leaving=["databases"]),
             autocommit=False,  # and nothing is ever committed
             login_timeout=min(engine_seconds(limits), _LOGIN_SECONDS),
-            network_timeout=engine_seconds(limits) + 1,
+            request_timeout=engine_seconds(limits) + 1,
+            enable_server_session_keep_alive_auto_detection=False,
             client_prefetch_threads=1,
             session_parameters={
                 "QUERY_TAG": TAG,

@@ -1,9 +1,10 @@
 from contextlib import ExitStack, closing
 
 import pytest
+from sqlalchemy import make_url
 
 from knowledge_pipeline.warehouse.engines import open_warehouse
-from knowledge_pipeline_tests.programs import program
+from knowledge_pipeline_tests.programs import ROOT, program
 from knowledge_pipeline_tests.warehouse.engines import servers, sites
 
 
@@ -34,13 +35,40 @@ def asterixdb_shop(tmp_path_factory):
         yield sites.asterixdb_site(port)
 
 
+@pytest.fixture(scope="session")
+def mysql_shop(tmp_path_factory):
+    """By its path, since MariaDB also installs a `mysqld`."""
+    with servers.mysql_server(program(str(ROOT / ".tools/mysql/bin/mysqld")), tmp_path_factory.mktemp("mysql")) as port:
+        yield sites.mysql_site(port)
+
+
+@pytest.fixture(scope="session")
+def mariadb_shop(tmp_path_factory):
+    launcher, installer = program("mariadbd"), program("mariadb-install-db")
+    with servers.mysql_server(launcher, tmp_path_factory.mktemp("mariadb"), installer) as port:
+        yield sites.mysql_site(port)
+
+
+@pytest.fixture(scope="session")
+def clickhouse_shop(tmp_path_factory):
+    with servers.clickhouse_server(tmp_path_factory.mktemp("clickhouse")) as port:
+        yield sites.clickhouse_site(port)
+
+
+@pytest.fixture
+def redshift_shop(postgres_shop):
+    pytest.importorskip("redshift_connector", reason=sites.NO_DRIVER)
+    with servers.redshift_relay(f"{make_url(postgres_shop.url).query['host']}/.s.PGSQL.5432") as port:
+        yield sites.redshift_site(postgres_shop, port)
+
+
 @pytest.fixture(
     params=[
         "sqlite",
         "duckdb",
         "postgres",
-        pytest.param("trino", marks=sites.ON_A_JVM),
-        pytest.param("asterixdb", marks=sites.ON_A_JVM),
+        *(pytest.param(engine, marks=sites.ON_A_JVM) for engine in ("trino", "asterixdb")),
+        *(pytest.param(engine, marks=sites.ON_A_SERVER) for engine in ("mysql", "mariadb", "clickhouse", "redshift")),
     ]
 )
 def site(request):

@@ -1,10 +1,15 @@
-"""Real Trino and AsterixDB servers, small and on loopback only."""
+"""Real database servers, small and on loopback only."""
 
 import ipaddress
+import os
+import re
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx
 import psutil
@@ -134,3 +139,77 @@ compiler.groupmemory = 4MB
     command += [Path(__file__).with_name("LoopbackCluster.java"), folder / "cluster.conf"]
     with _serving(command, folder, lambda: asterixdb_sql(port, "SELECT VALUE count(*) FROM Metadata.`Dataset`")):
         yield port
+
+
+def mysql_sql(port, sql, database="shop"):
+    from mysql.connector import connect
+
+    with closing(connect(host="127.0.0.1", port=port, user="root", database=database, autocommit=True)) as connection:
+        cursor = connection.cursor()
+        cursor.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+
+@contextmanager
+def mysql_server(launcher, folder, installer=None):
+    """MariaDB has an `installer` for its data folder, and MySQL is its own."""
+    [port] = free_ports(1)
+    options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-buffer-pool-size=16M"]
+    options += ["--user=root"] if os.getuid() == 0 else []
+    setup = [installer, *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+    subprocess.run(
+        setup if installer else [launcher, *options, "--initialize-insecure"], check=True, capture_output=True
+    )
+    options += ["--bind-address=127.0.0.1", f"--port={port}", "--socket=socket", "--loose-mysqlx=OFF"]
+    options += ["--performance-schema=OFF", "--max-allowed-packet=64M", "--sql-mode=ANSI_QUOTES,ONLY_FULL_GROUP_BY"]
+    with _serving([launcher, *options], folder, lambda: mysql_sql(port, "SELECT 1", None)):
+        yield port
+
+
+def clickhouse_sql(port, sql, database="shop"):
+    answer = httpx.post(f"http://127.0.0.1:{port}", params={"database": database}, content=sql, timeout=60)
+    assert answer.is_success, answer.text
+    return answer.text.splitlines()
+
+
+@contextmanager
+def clickhouse_server(folder):
+    [port] = free_ports(1)
+    command = [sys.executable, "-P", Path(__file__).with_name("clickhouse_front.py"), str(port)]
+    with _serving(command, folder, lambda: clickhouse_sql(port, "SELECT 1", "default")):
+        yield port
+
+
+@contextmanager
+def in_thread(server):
+    """Serves until the block ends. Gives the port."""
+    server.daemon_threads = True
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
+
+
+def redshift_relay(postgres_socket):
+    """Lets Redshift's driver talk to Postgres, which knows neither its greeting nor the setting `query_group`."""
+
+    def relay(source, target):
+        with suppress(OSError):
+            while data := source.recv(2**16):
+                target.sendall(data.replace(b"SET query_group", b"SET query.label"))
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            greeting = self.request.recv(2**16)
+            kept = greeting[4:8] + b"".join(re.findall(rb"(?:user|database|application_name)\0[^\0]+\0", greeting))
+            with socket.socket(socket.AF_UNIX) as postgres:
+                postgres.connect(postgres_socket)
+                postgres.sendall((len(kept) + 5).to_bytes(4) + kept + b"\0")
+                threading.Thread(target=relay, args=(postgres, self.request), daemon=True).start()
+                relay(self.request, postgres)
+
+    return in_thread(ThreadingTCPServer(("127.0.0.1", 0), Relay))

@@ -3,17 +3,20 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import duckdb
 import psycopg
 import pytest
+from sqlalchemy import make_url
 
 from knowledge_pipeline.warehouse.model import Limits
-from knowledge_pipeline_tests.warehouse.engines.servers import asterixdb_sql, trino_sql
+from knowledge_pipeline_tests.warehouse.engines.servers import asterixdb_sql, clickhouse_sql, mysql_sql, trino_sql
 
 ON_A_JVM = [pytest.mark.slow, pytest.mark.xdist_group("warehouse_servers")]
+ON_A_SERVER = [pytest.mark.slow, pytest.mark.xdist_group("small_servers")]
+NO_DRIVER = "its driver is installed only in .tools/drivers, whose Python .ci/run runs this with"
 LIMITS = Limits(rows=100, bytes=100_000, seconds=60)
 ORDERS = ", ".join(f"({number}, {number % 2 + 1}, {number * 100}, 'paid')" for number in range(1, 21))
 ROWS = ("INSERT INTO customers VALUES (1, 'Åsa'), (2, '李雷')", f"INSERT INTO orders VALUES {ORDERS}")
@@ -54,7 +57,8 @@ class Site:
             self.as_owner(f"CREATE TYPE {name}_type AS CLOSED {{{fields}}}")
             self.as_owner(f"CREATE DATASET {name}({name}_type) PRIMARY KEY {columns[0]}")
         else:
-            self.as_owner(f"CREATE TABLE {name} ({', '.join(f'{column} INTEGER' for column in columns)})")
+            storage = " ORDER BY id" if self.engine == "clickhouse" else ""
+            self.as_owner(f"CREATE TABLE {name} ({', '.join(f'{column} INTEGER' for column in columns)}){storage}")
 
     def still_running(self):
         """Whether the engine is at work on `slow`. A file engine runs it in the caller's own thread or child."""
@@ -62,7 +66,10 @@ class Site:
             "postgres": "pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()",
             "trino": "system.runtime.queries WHERE query LIKE 'SELECT max%' AND state = 'RUNNING'",
             "asterixdb": "active_requests() r WHERE r.statement LIKE 'SELECT max%'",
+            "mysql": "information_schema.processlist WHERE info LIKE '/* knowledge-pipeline */ SELECT max%'",
+            "clickhouse": "system.processes WHERE Settings['log_comment'] = 'knowledge-pipeline'",
         }
+        watching["redshift"] = watching["postgres"]
         return self.engine in watching and self.as_owner(f"SELECT 1 FROM {watching[self.engine]}")
 
     def drop_table(self, name):
@@ -168,3 +175,60 @@ def asterixdb_site(port):
         SELECT n AS id, n % 2 + 1 AS customer_id, n * 100 AS amount, 'paid' AS status FROM range(1, 20) n
     """
     return _furnished(site, [shop, VIEW])
+
+
+def mysql_site(port):
+    mysql_sql(port, "CREATE DATABASE shop", None)
+    cube = "FROM " + ", ".join(f"orders o{number}" for number in range(9))
+    site = Site(
+        "mysql",
+        f"mysql://root@127.0.0.1:{port}/shop",
+        "shop",
+        partial(mysql_sql, port),
+        vast=f"SELECT o1.id {cube} LIMIT 1000000000",
+        slow=f"SELECT max({' + '.join(f'o{number}.id' for number in range(9))}) AS slow_one {cube}",
+    )
+    shop = (
+        "CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL) CHARACTER SET utf8mb4",
+        """CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER, amount INTEGER COMMENT 'In cents',
+            status VARCHAR(20), FOREIGN KEY (customer_id) REFERENCES customers (id))""",
+        *RELATIONAL_SHOP[2:],
+    )
+    return _furnished(site, shop)
+
+
+def clickhouse_site(port):
+    clickhouse_sql(port, "CREATE DATABASE shop", "default")
+    site = Site(
+        "clickhouse",
+        f"clickhouse://default@127.0.0.1:{port}/shop",
+        "shop",
+        partial(clickhouse_sql, port),
+        vast="SELECT number FROM system.numbers",
+        slow="SELECT max(sleepEachRow(0.00001) + number) AS slow_one FROM system.numbers",
+        huge_value="SELECT arrayMap(n -> repeat('x', 1000000), range(50)) AS huge",
+        writes=(*Site.writes[:2], "CREATE TABLE made ORDER BY one AS SELECT 1 AS one", Site.writes[3]),
+    )
+    shop = (
+        "CREATE TABLE customers (id Int32, name String) ORDER BY id",
+        """CREATE TABLE orders (id Int32, customer_id Int32, amount Int32 COMMENT 'In cents', status String,
+            INDEX orders_by_status status TYPE set(0)) ORDER BY id""",
+        f"{RELATIONAL_SHOP[3]} ORDER BY tuple()",
+        VIEW,
+        *ROWS,
+    )
+    return _furnished(site, shop)
+
+
+def redshift_site(postgres, port):
+    """Postgres, with the two system views of Redshift's that the catalog is read from."""
+    address = make_url(postgres.url)
+    views = (
+        f"CREATE VIEW information_schema.svv_{listed} AS SELECT *, NULL AS remarks FROM information_schema.{listed}"
+        for listed in ("tables", "columns")
+    )
+    url = f"redshift://{address.username}@127.0.0.1:{port}/{address.database}?ssl=false"
+    site = replace(postgres, engine="redshift", url=url, schema=f"{address.database}.public")
+    return _furnished(
+        site, [*views, f'ALTER DATABASE "{address.database}" SET search_path = public, information_schema']
+    )

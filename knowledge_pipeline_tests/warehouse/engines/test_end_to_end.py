@@ -20,6 +20,9 @@ A_GROUND_RULE = {
     "postgres": "Double-quote",
     "trino": "the default is memory.shop",
     "asterixdb": "backticks",
+    "mysql": "the default is shop",
+    "clickhouse": "sorting key",
+    "redshift": "sort key",
 }
 
 
