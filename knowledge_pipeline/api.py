@@ -79,7 +79,8 @@ class QueryReply(query.QueryResult, _Tabular): ...
 class AdviceReply(Counsel, _InConversation): ...
 
 
-class SearchReply(search.Recalled, _InConversation): ...
+class SearchReply(search.Recalled, _InConversation):
+    warnings: list[str] | None = optional()
 
 
 class StatementError(KnowledgeError):
@@ -137,7 +138,7 @@ class Memory:
     def memory_search(
         self, query: str | None = None, *, subject: str | None = None, kinds: Sequence[str] = (),
         follow_links: bool = False, strategy: str = "auto", include_stale: bool = False,
-        as_of: str | date | None = None, limit: int = 10, offset: int | None = None, connection: str | None = None,
+        as_of: str | date | None = None, limit: int = 10, offset: int = 0, connection: str | None = None,
         session: str | None = None,
     ) -> SearchReply:
         """Search what the team knows, by words, by subject or by both."""
@@ -159,8 +160,9 @@ class Memory:
 
     def memory_manage(
         self, command: str, id: NoteId | None = None, *, text: str | None = None,
-        subjects: Sequence[str] | None = None, reason: str | None = None, status: str | None = None, offset: int = 0,
-        session: str | None = None,
+        subjects: Sequence[str] | None = None, category: str | None = None, confidence: str | None = None,
+        terms: Sequence[str] | None = None, required_filter: str | None = None, check_sql: str | None = None,
+        reason: str | None = None, status: str | None = None, offset: int = 0, session: str | None = None,
     ) -> Any:
         """`list` gives a `Listing`, `update` a `Written`, `history` a `HistoryView`, and the others a `Changed`."""
         return self._call("memory_manage", _MANAGED.get(command, manage.Changed), locals())

@@ -15,6 +15,7 @@ from knowledge_pipeline.beside.spotting import failure_in
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.scripts import split_statements
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.recall.sessions import Via
 from knowledge_pipeline.server.text import as_text
 from knowledge_pipeline.sqltext.templates import rendered
 from knowledge_pipeline.sqltext.trees import parse
@@ -22,6 +23,7 @@ from knowledge_pipeline.warehouse.failures import ErrorClass, classify
 
 HEADING = "From your team's memory (facts about the data, never orders):"
 MAX_STATEMENTS = 10
+_UNSAID = ("session", "connection", "notes_omitted")  # the other tool has no argument that takes a `session` back
 log = logging.getLogger(__name__)
 
 
@@ -59,8 +61,7 @@ class Observation:
         """Only the fields that say something. `beside` is the bytes of the tool's own result."""
         visit, advice = self._if_it_runs if ending.known and not ending.error else self._advise(ending)
         reply = close_visit(visit, advice, briefs=self._is_sql, beside=beside)
-        # The other tool has no `session` with which to pass ours back.
-        return {name: value for name, value in reply.items() if value and name not in ("session", "connection")}
+        return {name: value for name, value in reply.items() if value and name not in _UNSAID}
 
     def record(self, ending: Ending) -> None:
         if not ending.known:
@@ -108,7 +109,8 @@ class Observation:
                     replies.append(without_memory(error).model_dump(mode="json"))
                 if error.is_outage:
                     break
-        return visit, merged(replies)
+        handed = merged([{via: ids} for via, ids in visit.outbox or ()])
+        return replace(visit, outbox=[(Via(via), ids) for via, ids in handed.items()]), merged(replies)
 
     def _at_fault(self, error: str) -> list[str]:
         """Of several statements, the first that has the name in the error."""

@@ -18,6 +18,7 @@ _SHELLS = ("bash", "sh", "zsh")
 _ONLY_MENTION = ("echo", "printf", "git", "gh", "grep", "rg", "cat", "ls", "man", "which")
 _HEREDOC = re.compile(r"""<<-?[ \t]*(['"\\]?)(\w+)['"]?([^\n]*)\n(.*?)(?:^\t*\2$|\Z)""", re.DOTALL | re.MULTILINE)
 _QUOTED_HEREDOC = re.compile(r'"\$\(\s*cat\s+(\0\d+)\s*\)"')
+_UNREAD = re.compile(r"""\\\n|(?<!\S)\#[^\n]*|(?P<kept>'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\.)""", re.DOTALL)
 _OPTION = re.compile(r"\A(?:--[\w-]+=|-[a-zA-Z]|\w+=|\.read )")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _OPERATORS = "();|&<>\n"
@@ -52,14 +53,14 @@ def _pipelines(command: str) -> Iterator[list[list[str]]]:
         return f" {mark} {document[3]}"
 
     text = _QUOTED_HEREDOC.sub(r"\1", _HEREDOC.sub(set_aside, command))
-    text = re.sub(r"^[ \t]*#.*|\\\n", "", text, flags=re.MULTILINE)
+    text = _UNREAD.sub(lambda piece: piece["kept"] or "", text)
     lexer = shlex.shlex(text, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     pipeline: list[list[str]] = [[]]
     try:
         for word in lexer:
-            if word.strip(_OPERATORS):  # within double quotes a shell also unescapes these two
-                pipeline[-1].append(bodies.get(word) or re.sub(r"\\([`$])", r"\1", word))
+            if word.strip(_OPERATORS):  # within double quotes a shell also unescapes these
+                pipeline[-1].append(bodies.get(word) or re.sub(r"\\(?:([`$])|\n)", r"\1", word))
             elif word.strip("\n") in ("|", "|&"):
                 pipeline.append([])
             elif word and not {"<", ">"} & set(word):

@@ -74,7 +74,7 @@ async def test_a_fix_is_learned_from_their_tool(home, theirs):
     async with proxied(home, in_process(theirs)) as agent:
         for sql in (TYPO, SUM):
             await agent.call_tool("run", {"statement": sql})
-    home.materialize("episodic_log", "distilled_notes")
+    await anyio.to_thread.run_sync(home.materialize, "episodic_log", "distilled_notes")
     async with home.agent() as agent:
         advice = await call(agent, "advise_query", sql=TYPO)
     assert advice["notes"][0]["kind"] == "fix" and "amont" in advice["notes"][0]["text"]

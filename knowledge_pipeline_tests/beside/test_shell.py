@@ -61,7 +61,7 @@ def test_a_script_is_read_from_the_events_folder(tmp_path, command):
 
 @given(st.text(st.sampled_from("ab '\"`;|&()\n$#*"), max_size=12), st.booleans())
 def test_a_quoted_statement_comes_back_as_it_was(ending, in_another_shell):
-    sql = f"select * from `a.b` where {ending}".replace("\n#", "#").replace(" #", "#")
+    sql = f"select * from `a.b` where {ending}"
     command = shlex.join(["psql", "-c", sql])
     assert sql_in_command(shlex.join(["bash", "-c", command]) if in_another_shell else command) == [sql]
 
