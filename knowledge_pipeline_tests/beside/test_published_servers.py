@@ -36,7 +36,8 @@ async def play(home, upstream, tool, **options):
 
 @pytest.fixture
 def duck(home):
-    with closing(duckdb.connect(file := home.path / "shop.duckdb")) as db:
+    file = home.path / "shop.duckdb"  # in a format that their older DuckDB reads
+    with closing(duckdb.connect(file, config={"storage_compatibility_version": "v1.2.0"})) as db:
         db.execute(SHOP)
     home.configure(connections={"shop": {"url": f"duckdb:///{file}"}})
     return [program("mcp-server-motherduck"), "--db-path", str(file), "--home-dir", str(home.path)]
