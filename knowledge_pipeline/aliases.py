@@ -91,6 +91,7 @@ NAMES = {
     "warehouse.model.Index": "sqltext.inventory.Index",
     "warehouse.model.Inventory": "sqltext.inventory.Inventory",
     "warehouse.model.Table": "sqltext.inventory.Table",
+    "web.notes.edit": "web.writing.edit",
 }
 
 

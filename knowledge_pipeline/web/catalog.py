@@ -6,12 +6,14 @@ from knowledge_pipeline.actions import changesets
 from knowledge_pipeline.actions.changesets import ChangesetView
 from knowledge_pipeline.actions.proposals import synthesize
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.web.queue import versions_of
 from knowledge_pipeline.web.visitors import Page, Visitor
 
 
 def proposals(visitor: Visitor) -> Response:
     proposed = synthesize(visitor.runtime, visitor.caller, offset=visitor.offset)
-    return visitor.render_rows("proposals.html", proposed.insights, proposed=proposed)
+    versions = versions_of(visitor, [note.id for note in proposed.insights])
+    return visitor.render_rows("proposals.html", proposed.insights, proposed=proposed, versions=versions)
 
 
 def journal(visitor: Visitor) -> Response:
@@ -22,7 +24,8 @@ def journal(visitor: Visitor) -> Response:
 def apply(visitor: Visitor) -> Response:
     if not (ids := visitor.ids("id")):  # which would mean all, even those approved since the page was read
         raise KnowledgeError(ErrorKind.INVALID, "Choose the insights to apply.")
-    return _report(visitor, changesets.apply(visitor.runtime, visitor.caller, ids, review_notes=visitor.text("reason")))
+    reason, versions = visitor.text("reason"), visitor.lines("version")
+    return _report(visitor, changesets.apply(visitor.runtime, visitor.caller, ids, None, None, reason, versions))
 
 
 def finish(visitor: Visitor) -> Response:

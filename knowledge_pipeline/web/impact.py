@@ -11,4 +11,4 @@ def report(visitor: Visitor) -> Response:
     return visitor.render("impact.html", impact=impact(visitor.runtime, visitor.caller, weeks))
 
 
-PAGES = (Page("/impact", report, label="Impact"),)
+PAGES = (Page("/impact", report, label="Impact", section="Admin"),)

@@ -1,92 +1,77 @@
-"""The pages that are not only an admin's: My Knowledge, search, and one note."""
-
-from typing import Any
+"""Notes for whoever may see them: search, My Knowledge, one note, and what a reader says of it."""
 
 from starlette.responses import Response
 
 from knowledge_pipeline.actions import manage, review, search
 from knowledge_pipeline.actions.dossier import dossier
+from knowledge_pipeline.actions.manage import Verdict
+from knowledge_pipeline.actions.own_notes import other_authors, own_notes
 from knowledge_pipeline.actions.review import PAGE
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.memory.notes import LIVE, WRITTEN_KINDS, Kind, Status
-from knowledge_pipeline.memory.reading import list_notes
-from knowledge_pipeline.memory.records import SaveAction
-from knowledge_pipeline.web.gate import STATUSES
+from knowledge_pipeline.memory.notes import MAX_TEXT, WRITTEN_KINDS, Kind
+from knowledge_pipeline.web import writing
 from knowledge_pipeline.web.visitors import Page, Visitor
 
 
 def mine(visitor: Visitor) -> Response:
-    kind, caller, offset = visitor.choice("kind", Kind), visitor.caller, visitor.offset
-    statuses = set(Status) - LIVE if visitor.text("retired") else LIVE
-    with visitor.runtime.store.reading() as db:
-        kinds = [kind] if kind else list(Kind)
-        notes = list_notes(db, caller, owner=caller.user, statuses=statuses, kinds=kinds, limit=PAGE + 1, offset=offset)
-    more = offset + PAGE if len(notes) > PAGE else None
-    return visitor.render_rows("mine.html", notes, notes=notes[:PAGE], kinds=WRITTEN_KINDS, next_offset=more)
+    runtime, caller = visitor.runtime, visitor.caller
+    found = own_notes(runtime, caller, visitor.choice("kind", Kind), bool(visitor.text("retired")), visitor.offset)
+    authors = other_authors(runtime, caller) if caller.is_admin and not found.total else []
+    return visitor.render_rows("mine.html", found.items, found=found, kinds=WRITTEN_KINDS, authors=authors)
 
 
 def find(visitor: Visitor) -> Response:
     """A person's browsing is no agent's use, so it records no delivery."""
     kind, stale = visitor.choice("kind", Kind), bool(visitor.text("stale"))
     query, subject = visitor.text("q"), visitor.text("subject")
-    question = search.Question(query, subject, kinds=[kind] if kind else [], include_stale=stale, limit=PAGE)
-    try:
-        found = search.find(visitor.runtime, visitor.caller, question) if query or subject else None
-    except KnowledgeError as error:
-        return _again(visitor, error, "search.html", kinds=Kind, found=None)
-    return visitor.render("search.html", kinds=Kind, found=found)
+    if not (query or subject):
+        return visitor.render("search.html", kinds=Kind, found=None)
+    kinds = [kind] if kind else []
+    question = search.Question(
+        query, subject, None, kinds, include_stale=stale, limit=PAGE, offset=visitor.offset, counted=True
+    )
+    found = search.find(visitor.runtime, visitor.caller, question)
+    return visitor.render_rows("search.html", found.hits, kinds=Kind, found=found)
 
 
 def show(visitor: Visitor) -> Response:
-    return visitor.render("note.html", **_note(visitor))
+    runtime, caller = visitor.runtime, visitor.caller
+    known = dossier(runtime, caller, visitor.id)
+    undecided = "apply_knowledge" in caller.tools and known.note.live and not known.note.reviewed
+    reviewing = review.review(runtime, caller, insight_ids=[visitor.id]) if undecided else None
+    filled = visitor.typed(writing.FORM) or writing.filled_from(known.note)
+    return visitor.render("note.html", dossier=known, reviewing=reviewing, filled=filled)
 
 
-def edit(visitor: Visitor) -> Response:
-    runtime = visitor.runtime
-    subjects = tuple(filter(None, map(str.strip, visitor.text("subjects").splitlines())))
-    try:
-        if not runtime.settings.memory.writes:
-            raise KnowledgeError(ErrorKind.FORBIDDEN, "An edit is a new note, and `memory.writes` is off. Turn it on.")
-        written = manage.update_note(
-            runtime, visitor.caller, visitor.id, visitor.text("text"), subjects, visitor.text("reason") or None
-        )
-    except KnowledgeError as error:
-        return _again(visitor, error, "note.html", **_note(visitor))
-    if written.action is SaveAction.UNCHANGED:
-        message = f"Note {written.id} already says this. Spacing and letter case do not make a new version."
-    else:
-        message = f"Saved as note {written.id}."
-    warnings = written.warnings or []
-    return visitor.report(" ".join([message, *warnings]), "warning" if warnings else "done", at=f"/notes/{written.id}")
+def helpful(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    manage.give_feedback(visitor.runtime, visitor.caller, visitor.id, Verdict.HELPFUL)
+    return visitor.report(f"Marked note {visitor.id} helpful, which ranks it higher.")
+
+
+def wrong(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    if not 0 < len(reason := visitor.text("reason")) <= MAX_TEXT:
+        raise KnowledgeError(ErrorKind.INVALID, f"Say what is wrong with it, in at most {MAX_TEXT:,} characters.")
+    manage.give_feedback(visitor.runtime, visitor.caller, visitor.id, Verdict.WRONG, reason)
+    return visitor.report(f"Marked note {visitor.id} wrong. A steward will see your reason.")
 
 
 def forget(visitor: Visitor) -> Response:
     forgotten = manage.forget_note(visitor.runtime, visitor.caller, visitor.id)
-    return visitor.report(f"Forgot note {forgotten.id}. It is archived, and can be restored.")
+    return visitor.report(forgotten.message or f"Forgot note {forgotten.id}. It is archived, and can be restored.")
 
 
 def restore(visitor: Visitor) -> Response:
     return visitor.report(f"Restored note {manage.restore_note(visitor.runtime, visitor.caller, visitor.id).id}.")
 
 
-def _note(visitor: Visitor) -> dict[str, Any]:
-    runtime, caller = visitor.runtime, visitor.caller
-    known = dossier(runtime, caller, visitor.id)
-    undecided = "apply_knowledge" in caller.tools and known.note.live and not known.note.reviewed
-    reviewing = review.review(runtime, caller, insight_ids=[visitor.id]) if undecided else None
-    return {"dossier": known, "reviewing": reviewing}
-
-
-def _again(visitor: Visitor, error: KnowledgeError, template: str, **values: object) -> Response:
-    """The same form with what was typed in it, under the reason that it failed."""
-    return visitor.render(template, STATUSES.get(error.kind, 400), notice=("error", error.message), **values)
-
-
 PAGES = (
-    Page("/mine", mine, "memory_manage", label="My Knowledge"),
-    Page("/search", find, "memory_search", label="Search"),
+    Page("/search", find, "memory_search", label="Search", section="Read"),
+    Page("/mine", mine, "memory_manage", label="My Knowledge", section="Read"),
     Page("/notes/{id}", show, "memory_search"),
-    Page("/notes/{id}", edit, "memory_manage", "POST"),
+    Page("/notes/{id}/helpful", helpful, "memory_manage", "POST"),
+    Page("/notes/{id}/wrong", wrong, "memory_manage", "POST"),
     Page("/notes/{id}/forget", forget, "memory_manage", "POST"),
     Page("/notes/{id}/restore", restore, "memory_manage", "POST"),
 )

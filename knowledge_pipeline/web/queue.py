@@ -1,10 +1,15 @@
-"""The review queue, and the decisions taken on it."""
+"""What waits for a steward, in the queue or in dispute, and their decisions."""
+
+from collections.abc import Sequence
 
 from starlette.responses import Response
 
-from knowledge_pipeline.actions import decisions, review
+from knowledge_pipeline.actions import decisions, disputes, review
 from knowledge_pipeline.actions.decisions import Decided
+from knowledge_pipeline.actions.undo import undo
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import Category, Confidence
+from knowledge_pipeline.memory.reading import visible_notes
 from knowledge_pipeline.web.visitors import Page, Visitor
 
 
@@ -16,22 +21,62 @@ def queue(visitor: Visitor) -> Response:
     return visitor.render_rows("queue.html", waiting.insights, queue=waiting, catalog=catalog)
 
 
+def disputed(visitor: Visitor) -> Response:
+    found = disputes.review_disputed(visitor.runtime, visitor.caller, offset=visitor.offset)
+    return visitor.render_rows("disputed.html", found.disputes, found=found)
+
+
 def approve(visitor: Visitor) -> Response:
     ids, replaces = visitor.ids("id"), next(iter(visitor.ids("replaces")), None)
-    return _report(visitor, decisions.approve(visitor.runtime, visitor.caller, ids, replaces, visitor.text("reason")))
+    reason, versions = visitor.text("reason"), visitor.lines("version")
+    return report(visitor, decisions.approve(visitor.runtime, visitor.caller, ids, replaces, reason, versions))
 
 
 def reject(visitor: Visitor) -> Response:
-    ids = visitor.ids("id")
-    return _report(visitor, decisions.reject(visitor.runtime, visitor.caller, ids, visitor.text("reason")))
+    return report(visitor, decisions.reject(visitor.runtime, visitor.caller, *decision(visitor)))
 
 
-def _report(visitor: Visitor, decided: Decided) -> Response:
-    return visitor.report(decided.summary, "warning" if decided.warnings else "done")
+def keep(visitor: Visitor) -> Response:
+    return report(visitor, decisions.keep(visitor.runtime, visitor.caller, *decision(visitor)))
+
+
+def correct(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    ids, reason, versions = decision(visitor)
+    if len(ids) != 1:
+        raise KnowledgeError(ErrorKind.INVALID, "Choose one note to correct.")
+    written = disputes.correct(visitor.runtime, visitor.caller, ids[0], visitor.text("text"), reason, versions)
+    said = [f"Corrected note {ids[0]}, as note {written.id}.", *(written.warnings or ())]
+    return visitor.report(" ".join(said), "warning" if written.warnings else "done")
+
+
+def take_back(visitor: Visitor) -> Response:
+    undone = undo(visitor.runtime, visitor.caller, *decision(visitor))
+    return visitor.report(undone.summary, "warning" if undone.warnings else "done")
+
+
+def decision(visitor: Visitor) -> tuple[list[int], str, list[str]]:
+    """The notes that a form decides, why, and the versions of them that its page showed."""
+    return visitor.ids("id"), visitor.text("reason"), visitor.lines("version")
+
+
+def report(visitor: Visitor, decided: Decided) -> Response:
+    """With an offer to undo it, which holds until the notes change again."""
+    versions = list(versions_of(visitor, decided.ids).values())
+    return visitor.report(decided.summary, "warning" if decided.warnings else "done", undoes=versions)
+
+
+def versions_of(visitor: Visitor, ids: Sequence[int]) -> dict[int, str]:
+    with visitor.runtime.store.reading() as db:
+        return {note.id: note.version for note in visible_notes(db, visitor.caller, ids)}
 
 
 PAGES = (
     Page("/queue", queue, label="Queue"),
+    Page("/disputed", disputed, label="Disputed"),
     Page("/approve", approve, method="POST"),
     Page("/reject", reject, method="POST"),
+    Page("/keep", keep, method="POST"),
+    Page("/correct", correct, method="POST"),
+    Page("/undo", take_back, method="POST"),
 )

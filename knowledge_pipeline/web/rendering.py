@@ -1,11 +1,15 @@
 """The templates, and how they write values."""
 
 import re
+import shlex
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+
+from knowledge_pipeline.memory.notes import LIVE, ActionType, Category, Confidence
 
 _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 # These would let a note read one way to its reviewer and another to an agent.
@@ -27,8 +31,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def address(path: str, /, **query: object) -> str:
+    """The path with those parts of the query that have a value."""
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
+
+
 def revealed(text: str) -> str:
     return _INVISIBLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def breakable(name: str) -> Markup:
+    """A long name, which may wrap between its parts."""
+    return Markup("<wbr>").join(re.split(r"(?<=[._])(?=[^._])", name))
 
 
 def prose(message: str) -> Markup:
@@ -54,11 +68,15 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals["compared"] = compared
+TEMPLATES.globals.update(
+    address=address, compared=compared, ActionType=ActionType, Category=Category, Confidence=Confidence, LIVE=LIVE
+)
 TEMPLATES.filters.update(
     ago=ago,
+    breakable=breakable,
     counted=counted,
     prose=prose,
+    shell=shlex.quote,
     revealed=revealed,
     number=lambda number: f"{number:,}",
     words=lambda name: str(name).replace("_", " "),

@@ -3,11 +3,15 @@
 import base64
 import hashlib
 import secrets
-from datetime import timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from cryptography.fernet import Fernet
 
+from knowledge_pipeline.actions.paging import Paged
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
@@ -19,6 +23,24 @@ if TYPE_CHECKING:
 QUERIES = named_queries("signin")
 LINK_MINUTES = 30
 SESSION_HOURS = 12
+PAGE = 50
+
+
+class Method(StrEnum):
+    LINK = "link"
+    CREDENTIAL = "credential"  # an API key or a bearer token
+    OIDC = "oidc"
+
+
+@dataclass(frozen=True)
+class SignIn:
+    id: int
+    email: str
+    persona: str
+    method: Method
+    opened_at: datetime
+    expires_at: datetime
+    own: bool  # of the browser that asks
 
 
 def sign_in_link(runtime: Runtime, caller: Caller) -> str:
@@ -41,12 +63,12 @@ def open_by_link(runtime: Runtime, token: str) -> str:
             f"That link was already used, or is over {LINK_MINUTES} minutes old. "
             "`knowledge-pipeline sign-in` prints a new one, with KNOWLEDGE_HOME set to this server's home.",
         )
-    return _open(runtime, runtime.caller(link.email, link.persona), credential=None)
+    return open_session(runtime, runtime.caller(link.email, link.persona), Method.LINK)
 
 
 def open_by_credential(runtime: Runtime, authenticator: "Authenticator", credential: str) -> str:
     """Check an API key or an OIDC token. Returns the cookie of a new session."""
-    return _open(runtime, authenticator.authenticate(credential), credential)
+    return open_session(runtime, authenticator.authenticate(credential), Method.CREDENTIAL, credential)
 
 
 def session_caller(runtime: Runtime, authenticator: "Authenticator", cookie: str) -> Caller | None:
@@ -54,32 +76,57 @@ def session_caller(runtime: Runtime, authenticator: "Authenticator", cookie: str
     with runtime.store.reading() as db:
         session = db.execute(QUERIES["session"], {"token_hash": _hashed(cookie), "now": runtime.now()}).first()
     if session is None or session.persona not in runtime.settings.persona_names:
+        close_session(runtime, cookie)
         return None
     if session.sealed_credential is None:
         return runtime.caller(session.email, session.persona)
     try:
         return authenticator.authenticate(_seal(cookie).decrypt(session.sealed_credential).decode())
     except KnowledgeError as error:
-        if error.kind is ErrorKind.FORBIDDEN:
-            return None
-        raise
+        if error.kind is not ErrorKind.FORBIDDEN:
+            raise
+    close_session(runtime, cookie)
+    return None
 
 
 def close_session(runtime: Runtime, cookie: str) -> None:
     with runtime.store.transaction() as db:
         db.execute(QUERIES["close"], {"token_hash": _hashed(cookie)})
+        db.execute(QUERIES["sweep"], {"now": runtime.now()})
 
 
-def _open(runtime: Runtime, caller: Caller, credential: str | None) -> str:
-    cookie = secrets.token_urlsafe(32)
+def list_sign_ins(runtime: Runtime, caller: Caller, cookie: str, offset: int = 0) -> Paged[SignIn]:
+    caller.require_admin("see who is signed in")
+    with runtime.store.transaction() as db:
+        db.execute(QUERIES["sweep"], {"now": runtime.now()})
+        rows = db.execute(QUERIES["list"], {"token_hash": _hashed(cookie), "limit": PAGE, "offset": offset}).all()
+    found = [SignIn(r.id, r.email, r.persona, Method(r.method), r.opened_at, r.expires_at, r.own) for r in rows]
+    return Paged(found, rows[0].total if rows else 0, offset)
+
+
+def end_sign_ins(runtime: Runtime, caller: Caller, ids: Sequence[int], email: str | None = None) -> int:
+    """Those with the ids, and all of `email`'s. Returns how many there were."""
+    caller.require_admin("end a sign-in")
+    with runtime.store.transaction() as db:
+        ended = db.execute(QUERIES["end"], {"ids": list(ids), "email": email, "now": runtime.now()}).rowcount
+        db.execute(QUERIES["sweep"], {"now": runtime.now()})
+    return ended
+
+
+def open_session(runtime: Runtime, caller: Caller, method: Method, credential: str | None = None) -> str:
+    """Returns its cookie."""
+    cookie, now = secrets.token_urlsafe(32), runtime.now()
     session = {
         "token_hash": _hashed(cookie),
         "email": caller.user,
         "persona": caller.persona,
         "sealed": _seal(cookie).encrypt(credential.encode()) if credential else None,
-        "expires_at": runtime.now() + timedelta(hours=SESSION_HOURS),
+        "method": method.value,
+        "now": now,
+        "expires_at": now + timedelta(hours=SESSION_HOURS),
     }
     with runtime.store.transaction() as db:
+        db.execute(QUERIES["sweep"], {"now": now})
         db.execute(QUERIES["open"], session)
     return cookie
 

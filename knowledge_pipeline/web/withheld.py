@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from knowledge_pipeline.actions import decisions, review
+from knowledge_pipeline.actions import decisions, moves, review
+from knowledge_pipeline.web import queue
 from knowledge_pipeline.web.visitors import Page, Visitor
 
 
@@ -17,12 +18,18 @@ def archived(visitor: Visitor) -> Response:
 
 
 def confirm(visitor: Visitor) -> Response:
-    decided = decisions.confirm(visitor.runtime, visitor.caller, visitor.ids("id"))
-    return visitor.report(decided.summary, "warning" if decided.warnings else "done")
+    return queue.report(visitor, decisions.confirm(visitor.runtime, visitor.caller, *queue.decision(visitor)))
+
+
+def move(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    moved = moves.move(visitor.runtime, visitor.caller, visitor.text("subject"), visitor.text("to"))
+    return visitor.report(moved.summary, "warning" if moved.warnings else "done")
 
 
 PAGES = (
     Page("/stale", stale, label="Stale"),
     Page("/archived", archived, label="Archived"),
     Page("/confirm", confirm, method="POST"),
+    Page("/move", move, method="POST"),
 )

@@ -1,15 +1,18 @@
 """Against oidc-provider-mock, on loopback."""
 
+import re
 from contextlib import contextmanager
 from datetime import timedelta
 
 import httpx
 import jwt
 import pytest
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from oidc_provider_mock import run_server_in_thread
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.identity.tokens import Authenticator
+from knowledge_pipeline.store.database import Role
 from knowledge_pipeline_tests.homes import ANALYST, call, texts
 from knowledge_pipeline_tests.programs import free_port
 from knowledge_pipeline_tests.serving import http_agent, key_of, served
@@ -66,6 +69,41 @@ def test_a_token_signs_in_to_the_pages_as_its_email_and_persona(home, issuer):
 
     assert f"{ANALYST} analyst" in words(page)
     assert browser.get("/queue").status_code == 403
+
+
+def at_the_provider(home, issuer, **claims):
+    """A browser that left our pages and signed in there: it, what it asked, and where it is sent back to."""
+    httpx.put(f"{issuer}/users/someone", json={"email": ANALYST, "persona": "analyst", **claims}).raise_for_status()
+    home.configure(oidc={"issuer": issuer, "audience": AUDIENCE, "client_id": "pages", "client_secret": "s e:cret"})
+    browser = stranger(home.runtime(Role.SERVER))
+    leave = re.search(r'href="(/sign-in/oidc[^"]*)"', browser.get("/glossary?q=a+b").text)[1]
+    asked = httpx.URL(browser.get(leave, follow_redirects=False).headers["location"])
+    return browser, asked.params, httpx.post(asked, data={"sub": "someone"}).headers["location"]
+
+
+def test_a_browser_signs_in_by_redirect_with_pkce_and_returns_to_its_page(home, issuer, monkeypatch):
+    browser, asked, answer = at_the_provider(home, issuer)
+    grants, post = [], httpx.post  # the mock ignores PKCE, so what it is sent is looked at here
+    monkeypatch.setattr(httpx, "post", lambda url, **sent: grants.append(sent["data"]) or post(url, **sent))
+
+    page = browser.get(answer)
+
+    assert (page.url.path, page.url.params["q"], f"{ANALYST} analyst" in words(page)) == ("/glossary", "a b", True)
+    assert (asked["code_challenge_method"], asked["client_id"]) == ("S256", "pages")
+    assert asked["code_challenge"] == create_s256_code_challenge(grants[0]["code_verifier"])
+
+
+def test_an_answer_signs_in_only_the_browser_that_asked_and_only_a_known_persona(home, issuer):
+    browser, asked, answer = at_the_provider(home, issuer)
+    other, _, others_answer = at_the_provider(home, issuer)
+    others_code = httpx.URL(others_answer).copy_set_param("state", asked["state"])
+
+    assert "did not start that sign-in" in words(other.get(answer))
+    assert "for another sign-in" in words(browser.get(str(others_code)))
+    assert "access_denied" in words(browser.get("/sign-in/callback?error=access_denied"))
+    outsider, _, answer = at_the_provider(home, issuer, persona="owner")
+    assert "No persona is named owner" in words(outsider.get(answer))
+    assert {client.get("/mine").url.path for client in (browser, other, outsider)} == {"/sign-in"}
 
 
 def test_a_claim_maps_to_the_persona_and_no_other_value_does(home, issuer):

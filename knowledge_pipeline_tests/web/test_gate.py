@@ -7,7 +7,7 @@ from knowledge_pipeline.memory.notes import Kind
 from knowledge_pipeline.store.database import Role
 from knowledge_pipeline.web.app import PAGES
 from knowledge_pipeline_tests.homes import ANALYST, STEWARD, put
-from knowledge_pipeline_tests.web.visits import link, signed_in, stranger, submit, words
+from knowledge_pipeline_tests.web.visits import forms, link, signed_in, stranger, submit, words
 
 
 def test_every_page_sends_a_stranger_to_sign_in(runtime):
@@ -79,17 +79,79 @@ def test_a_form_without_its_sessions_token_or_from_another_site_changes_nothing(
 @pytest.mark.parametrize("back", ["https://other.example", "//other.example", "/\\other.example", "/\t/other.example"])
 def test_a_form_leads_back_to_our_own_pages_only(home, back):
     client = signed_in(home)
-    sent = client.post("/approve", data={"csrf": client.csrf, "back": back}, follow_redirects=False)
+    sent = client.post("/sign-ins/end", data={"csrf": client.csrf, "back": back}, follow_redirects=False)
     assert sent.headers["location"] == "/"
 
 
 def test_each_persona_gets_the_pages_of_its_tools(home):
-    for persona, start, refused in [("analyst", "/mine", "/queue"), ("viewer", "/search", "/mine")]:
+    for persona, start, refused in [("analyst", "/tables", "/queue"), ("viewer", "/tables", "/mine")]:
         client = signed_in(home, ANALYST, persona)
         page = client.get("/")
         assert page.url.path == start
         assert f'href="{refused}"' not in page.text
         assert client.get(refused).status_code == submit(client, "/approve", id=1).status_code == 403
+
+
+def test_a_persona_that_may_not_read_schemas_gets_no_tables_and_no_completion(home):
+    home.configure(personas={"reader": {"tools": ["memory_search"]}})
+    client = signed_in(home, ANALYST, "reader")
+
+    assert client.get("/").url.path == "/glossary"
+    assert {client.get(path).status_code for path in ("/tables", "/table?name=orders", "/subjects?typed=o")} == {403}
+
+
+def test_failed_sign_ins_are_limited_but_successful_ones_are_not(home, runtime):
+    home.configure(server={"failed_sign_ins_per_minute": 3})
+    key, client = create_key(runtime, runtime.caller(ANALYST, "analyst")).key, stranger(home.runtime(Role.SERVER))
+
+    def attempt(credential):
+        return client.post("/sign-in", data={"credential": credential}, follow_redirects=False)
+
+    assert [attempt(key).status_code for _ in range(5)] == [303] * 5
+    client.cookies.clear()
+    failures = (
+        attempt("kp_x"),
+        client.get("/sign-in?link=x"),
+        client.get("/mine", headers={"Authorization": "Bearer x"}),
+    )
+    assert [failure.status_code for failure in failures] == [403] * 3
+    assert (attempt(key).status_code, attempt("kp_x").headers["retry-after"]) == (429, "60")
+
+
+def test_a_persons_changes_are_limited_but_not_their_reading_nor_a_colleagues_changes(home, runtime):
+    note = put(runtime, "Amounts are in cents.")
+    home.configure(server={"page_writes_per_minute": 2})
+    client = signed_in(home, ANALYST, "analyst")
+
+    assert [submit(client, f"/notes/{note.id}/helpful").status_code for _ in range(3)] == [200, 200, 429]
+    assert submit(client, "/try", sql="SELECT 1").status_code == 200
+    client.csrf = forms(client.get(link(runtime)))[0][1]["csrf"]
+    assert submit(client, f"/notes/{note.id}/helpful").status_code == 200
+
+
+def test_an_admin_sees_and_ends_sign_ins_and_expired_ones_are_deleted(home):
+    now = [datetime.now(UTC)]
+    runtime = home.runtime(Role.SERVER, clock=lambda: now[0])
+    signed_in(home, "gone@example.com", runtime=runtime)
+    link(runtime)
+    now[0] += timedelta(hours=13)
+    laptop, phone, tablet = (signed_in(home, ANALYST, "analyst", runtime) for _ in range(3))
+    admin = signed_in(home, runtime=runtime)
+
+    page = admin.get("/sign-ins")
+    assert ("4 sign-ins" in words(page), "gone@" in page.text, laptop.get("/sign-ins").status_code) == (
+        True,
+        False,
+        403,
+    )
+    oldest = [fields["id"] for _, fields in forms(page) if "id" in fields][-1]
+    assert "Ended 1 sign-in." in words(submit(admin, "/sign-ins/end", id=oldest))
+    assert (laptop.get("/mine").url.path, phone.get("/mine").url.path) == ("/sign-in", "/mine")
+    assert "Ended 2 sign-ins." in words(submit(admin, "/sign-ins/end", email=ANALYST))
+    assert tablet.get("/mine").url.path == "/sign-in"
+    with runtime.store.reading() as db:
+        kept = db.exec_driver_sql("SELECT email FROM page_sessions UNION ALL SELECT email FROM sign_in_links")
+        assert kept.scalars().all() == [STEWARD]
 
 
 def test_a_bad_address_or_form_gets_a_page_that_says_why(home):

@@ -27,6 +27,16 @@ def test_my_knowledge_lists_only_my_own_and_can_forget_and_restore(runtime, anal
     assert "in cents" in words(submit(analyst, f"/notes/{mine.id}/restore", back="/mine"))
 
 
+def test_my_knowledge_under_another_email_says_whose_it_is_and_how_to_sign_in_as_oneself(home, runtime):
+    put(runtime, "Amounts are in cents.")
+
+    admin, colleague = signed_in(home, "root@localhost"), signed_in(home, COLLEAGUE, "analyst")
+
+    assert "root@localhost has no notes yet" in words(admin.get("/mine"))
+    assert f"knowledge-pipeline sign-in --user {ANALYST}" in words(admin.get("/mine"))
+    assert ANALYST not in colleague.get("/mine").text
+
+
 def test_an_edit_is_a_new_version_whose_page_shows_the_difference(runtime, analyst):
     note = put(runtime, "Amounts are in dollars.", "orders.amount")
 
@@ -74,6 +84,18 @@ async def test_a_notes_page_shows_its_check_and_its_use_and_searching_here_is_no
 
     page = words(analyst.get(f"/notes/{note.id}"))
     assert all(part in page for part in ("check returned true", "With a result1 time", "1 helpful", "It saved me."))
+
+
+def test_a_mined_notes_totals_cover_the_statements_and_sessions_that_are_not_listed(runtime, analyst):
+    filtered = [f"SELECT {'amount, ' * n}order_id FROM orders WHERE created_at > '2024'" for n in range(12)]
+    play(runtime, "abc", *filtered, "SELECT sum(amount) FROM orders")
+    play(runtime, [f"s{n}" for n in range(60)], filtered[0])
+    [habit] = [note for note in learn(runtime) if note.text.startswith("Most queries")]
+
+    page = words(analyst.get(f"/notes/{habit.id}"))
+
+    assert "96 runs in at least 50 sessions, of 12 different statements. That is 12 of the 13" in page
+    assert "The 10 most frequent are below" in page and "63 runs in at least 50 sessions" in page
 
 
 def test_a_mined_notes_page_shows_the_masked_statements_behind_it(runtime, analyst):

@@ -1,10 +1,12 @@
 import pytest
 
+from knowledge_pipeline.actions import manage
 from knowledge_pipeline.actions.review import PAGE
 from knowledge_pipeline.memory.notes import Category, Kind
 from knowledge_pipeline.upkeep.staleness import update_flags
-from knowledge_pipeline_tests.homes import put
-from knowledge_pipeline_tests.web.visits import signed_in, submit, words
+from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, put
+from knowledge_pipeline_tests.web.lore import capture
+from knowledge_pipeline_tests.web.visits import forms, signed_in, submit, words
 
 
 @pytest.fixture
@@ -20,7 +22,12 @@ def test_each_empty_page_says_what_would_fill_it(admin):
         ("/changesets", "No changesets yet"),
         ("/stale", "Nothing is stale"),
         ("/archived", "Nothing is archived"),
-        ("/mine", "Nothing here yet"),
+        ("/disputed", "Nothing is disputed"),
+        ("/glossary", "No terms yet"),
+        ("/tables?q=nothing", "No table has that name"),
+        ("/table?name=orders", "Write the first note"),
+        ("/try", "Paste a statement"),
+        ("/mine", "has no notes yet"),
         ("/search", "Ask as you would"),
         ("/search?q=cents", "No note matches"),
     ]:
@@ -52,6 +59,30 @@ def test_a_decision_from_an_outdated_page_is_told_the_state_that_it_found(home, 
     submit(signed_in(home, "second@example.com"), "/reject", id=note.id)
 
     assert "is rejected, so it cannot be approved" in words(submit(admin, "/approve", id=note.id))
+
+
+def test_a_decision_on_a_note_that_changed_since_the_page_was_read_is_refused_and_can_be_sent_again(runtime, admin):
+    note = put(runtime, "Amounts are in cents.", kind=Kind.INSIGHT)
+    _, read = next(form for form in forms(admin.get("/queue")) if form[0] == "/approve")
+    manage.give_feedback(runtime, runtime.caller(COLLEAGUE, "analyst"), note.id, manage.Verdict.WRONG, "Not in Japan.")
+
+    refused = admin.post("/approve", data={**read, "reason": "Checked with finance."})
+
+    assert (refused.status_code, "has changed since you read it" in words(refused)) == (409, True)
+    _, again = next(form for form in forms(refused) if form[0] == "/approve")
+    assert again["reason"] == ["Checked with finance."]
+    assert f"Approved note {note.id}." in words(admin.post("/approve", data=again))
+
+
+def test_a_reviewer_sees_rival_corrections_and_an_earlier_rejection(runtime, admin):
+    old = put(runtime, "Amounts are in dollars.", "orders.amount", reviewed=True)
+    submit(admin, "/reject", id=capture(runtime, "Amounts are in euros.", "orders.amount"), reason="Only in France.")
+    for user, unit in ((ANALYST, "euros"), (COLLEAGUE, "cents")):
+        capture(runtime, f"Amounts are in {unit}.", user=user, replaces=old.id)
+
+    page = words(admin.get("/queue"))
+
+    assert (page.count("Rival corrections"), page.count("rejected it just now: Only in France.")) == (2, 1)
 
 
 def test_only_a_note_on_a_retyped_column_is_offered_to_be_confirmed(home, runtime, admin):

@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.parser import HTMLParser
 
 from starlette.testclient import TestClient
 
@@ -28,6 +29,38 @@ def link(runtime, user=STEWARD, persona="admin"):
 
 def submit(client, path, **fields):
     return client.post(path, data={"csrf": client.csrf, **fields})
+
+
+def forms(response):
+    """Each form that a page posts: its action, and the fields that it would send untouched."""
+    reader = _Forms()
+    reader.feed(response.text)
+    return reader.forms
+
+
+class _Forms(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.forms, self._fields, self._textarea = [], {}, None
+
+    def handle_starttag(self, tag, pairs):
+        given = dict(pairs)
+        if tag == "form":
+            self._fields = {}
+            if given.get("method") == "post":
+                self.forms.append((given["action"], self._fields))
+        elif tag == "input" and "name" in given and given.get("type") != "checkbox":
+            self._fields.setdefault(given["name"], []).append(given.get("value", ""))
+        elif tag == "textarea" and "name" in given:
+            self._textarea = self._fields.setdefault(given["name"], [])
+            self._textarea.append("")
+
+    def handle_data(self, data):
+        if self._textarea is not None:
+            self._textarea[-1] += data
+
+    def handle_endtag(self, tag):
+        self._textarea = None
 
 
 def words(response):

@@ -9,8 +9,8 @@ RETURNING email, persona
 
 -- name: open
 -- Start a session.
-INSERT INTO page_sessions (token_hash, email, persona, sealed_credential, expires_at)
-VALUES (:token_hash, :email, :persona, :sealed, :expires_at)
+INSERT INTO page_sessions (token_hash, email, persona, sealed_credential, method, opened_at, expires_at)
+VALUES (:token_hash, :email, :persona, :sealed, :method, :now, :expires_at)
 
 -- name: session
 -- The session of a cookie, while it lasts.
@@ -18,4 +18,17 @@ SELECT email, persona, sealed_credential FROM page_sessions WHERE token_hash = :
 
 -- name: close
 -- End a session.
-UPDATE page_sessions SET expires_at = 'epoch', sealed_credential = NULL WHERE token_hash = :token_hash
+UPDATE page_sessions SET expires_at = 'epoch' WHERE token_hash = :token_hash
+
+-- name: end
+-- End one session, or all of one person's.
+UPDATE page_sessions SET expires_at = 'epoch' WHERE (id = ANY (CAST(:ids AS bigint[])) OR email = :email) AND expires_at > :now
+
+-- name: sweep
+-- Delete the sessions and the links that have expired, or were ended or spent.
+SELECT delete_expired_sign_ins(:now)
+
+-- name: list
+-- A page of the sessions, newest first.
+SELECT id, email, persona, method, opened_at, expires_at, token_hash = :token_hash AS own, count(*) OVER () AS total
+FROM page_sessions ORDER BY id DESC LIMIT :limit OFFSET :offset

@@ -1,8 +1,8 @@
 // The queue's keys. A key presses the control whose data-key names it, so every page also works without this script.
 const rows = [...document.querySelectorAll("[data-row]")];
-const place = `row ${location.pathname}${location.search}`;
+const PLACE = "rows before a decision";
 let current = null;
-let sending = false;
+let asking = null; // the button that Enter presses, while its reason is being typed
 
 function select(row) {
   current?.classList.remove("current");
@@ -10,45 +10,69 @@ function select(row) {
   current.classList.add("current");
 }
 
-function moveTo(index) {
-  select(rows[Math.max(0, Math.min(index, rows.length - 1))]);
-  current.focus({ preventScroll: true });
-  current.scrollIntoView({ block: "nearest" });
+function moveTo(row) {
+  select(row);
+  row.focus({ preventScroll: true });
+  row.scrollIntoView({ block: "nearest" });
+}
+
+function step(by) {
+  const row = rows[rows.indexOf(current) + by];
+  if (row) moveTo(row);
+  else if (by > 0) document.querySelector("[rel=next]")?.click();
+}
+
+function enter(field) {
+  field.focus({ preventScroll: true });
+  field.scrollIntoView({ block: "center" });
+}
+
+function askWhy(button) {
+  const field = button.form.elements.reason;
+  const placeholder = field.placeholder;
+  field.placeholder = "Why? Enter rejects, Esc does not";
+  field.addEventListener("blur", () => ([asking, field.placeholder] = [null, placeholder]), { once: true });
+  enter(field);
+  asking = button;
 }
 
 function press(key) {
   const controls = [...document.querySelectorAll("[data-key]")].filter((control) => control.dataset.key === key);
   const control = controls.find((found) => [null, current].includes(found.closest("[data-row]")));
   if (!control?.offsetParent) return false;
-  if (control.matches("button, [type=checkbox]")) control.click();
-  else control.focus();
+  if (control.matches("[data-asks-why]") && !control.form.elements.reason.value) askWhy(control);
+  else if (control.matches("button, [type=checkbox]")) control.click();
+  else enter(control);
   return true;
 }
 
 document.addEventListener("keydown", (event) => {
-  if (!current || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
-    if (event.key === "Escape") event.target.blur();
-  } else if (event.key === "j" || event.key === "k") {
-    moveTo(rows.indexOf(current) + (event.key === "j" ? 1 : -1));
+    if (event.key === "Escape" && current) moveTo(current);
+    else if (event.key === "Enter" && !event.repeat) asking?.click();
+  } else if (current && (event.key === "j" || event.key === "k")) {
+    step(event.key === "j" ? 1 : -1);
   } else if (!event.repeat && press(event.key)) { // a held key must not decide one note after another
     event.preventDefault();
   }
 });
 
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
-  if (sending) return event.preventDefault();
-  sending = true;
-  if (current) sessionStorage.setItem(place, rows.indexOf(current));
+  if (!current || event.target.method !== "post") return;
+  const passed = rows.slice(0, rows.indexOf(current)).map((row) => row.id);
+  const undone = event.target.action.endsWith("/undo") && new FormData(event.target).getAll("id");
+  const onward = undone ? undone.map((id) => `note-${id}`) : rows.slice(passed.length).map((row) => row.id);
+  sessionStorage.setItem(PLACE, JSON.stringify({ passed, onward }));
 });
-window.addEventListener("pageshow", () => (sending = false));
 
+// One decision may take several notes off the page, and others may arrive, so the place is kept by id.
+const before = JSON.parse(sessionStorage.getItem(PLACE));
+sessionStorage.removeItem(PLACE);
 rows.forEach((row) => row.addEventListener("focusin", () => select(row)));
-if (rows.length) {
-  // After a decision, the next note has moved up into the place of the decided one.
-  const last = sessionStorage.getItem(place);
-  sessionStorage.removeItem(place);
-  if (last === null) select(rows[0]);
-  else moveTo(Number(last));
+if (rows.length && before) {
+  const onward = rows.find((row) => before.onward.includes(row.id));
+  moveTo(onward ?? rows.find((row) => !before.passed.includes(row.id)) ?? rows.at(-1));
+} else if (rows.length) {
+  select(rows[0]);
 }

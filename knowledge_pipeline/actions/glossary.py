@@ -1,0 +1,94 @@
+"""The business terms that a caller may see: their other names, their definitions, and where they are used."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row
+
+from knowledge_pipeline.actions.paging import Paged, page_of
+from knowledge_pipeline.actions.runtime import Runtime
+from knowledge_pipeline.actions.views import NoteView
+from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.memory.glossary import term_key
+from knowledge_pipeline.memory.reading import visible_notes
+from knowledge_pipeline.store.queries import named_queries
+
+QUERIES = named_queries("glossary")
+PAGE = 20
+
+
+@dataclass(frozen=True)
+class GlossaryEntry:
+    term: str
+    other_names: list[str]
+    definitions: list[NoteView]  # more than one, if people disagree or mean different things
+    subjects: list[str]  # that a definition is about, or that the catalog labels with the term
+    used_by: list[str]  # the terms whose definitions use it
+
+
+@dataclass
+class _Defined:
+    """The notes that share a name."""
+
+    names: dict[str, str] = field(default_factory=dict)  # by key, the term itself first
+    ids: list[int] = field(default_factory=list)
+    text: str = ""  # of all the definitions, case-folded
+
+    @property
+    def term(self) -> str:
+        return next(iter(self.names.values()))
+
+
+def glossary(runtime: Runtime, caller: Caller, words: str = "", offset: int = 0) -> Paged[GlossaryEntry]:
+    """In alphabetical order. With `words`, the terms of that name, then those whose names or definitions hold them."""
+    with runtime.store.reading() as db:
+        terms = _grouped(db.execute(QUERIES["definitions"], caller.visibility))
+        page = page_of(_matching(terms, words) if words else terms, offset, PAGE)
+        notes = {note.id: note for note in visible_notes(db, caller, [id for term in page.items for id in term.ids])}
+        labelled = defaultdict(list)
+        for label, subjects in db.execute(QUERIES["labelled"], caller.visibility):
+            labelled[term_key(label)] += subjects
+    entries = []
+    for term in page.items:
+        definitions = [NoteView.of(notes[id]) for id in term.ids if id in notes]
+        subjects = [subject for note in definitions for subject in note.subjects]
+        subjects += [subject for key in term.names for subject in labelled[key]]
+        _, *others = term.names.values()
+        entries.append(GlossaryEntry(term.term, others, definitions, [*dict.fromkeys(subjects)], _users(term, terms)))
+    return Paged(entries, page.total, offset)
+
+
+def _grouped(rows: Iterable[Row[Any]]) -> list[_Defined]:
+    terms: list[_Defined] = []
+    by_key: dict[str, _Defined] = {}
+    for note_id, text, names, keys in rows:
+        term = next((by_key[key] for key in keys if key in by_key), None)
+        if term is None:
+            terms.append(term := _Defined())
+        for key, name in zip(keys, names, strict=True):
+            term.names.setdefault(key, name)
+            by_key.setdefault(key, term)
+        term.ids.append(note_id)
+        term.text += f"\n{text.casefold()}"
+    return terms
+
+
+def _matching(terms: Sequence[_Defined], words: str) -> list[_Defined]:
+    key, folded = term_key(words), words.casefold()
+
+    def named(term: _Defined) -> bool:
+        return bool(key) and any(key in name for name in term.names)
+
+    found = [term for term in terms if folded in term.text or named(term)]
+    return sorted(found, key=lambda term: (key not in term.names, not named(term)))
+
+
+def _users(term: _Defined, terms: Sequence[_Defined]) -> list[str]:
+    users: dict[str, None] = {}
+    for name in map(str.casefold, term.names.values()):
+        whole = re.compile(rf"(?<![a-z0-9]){re.escape(name)}(e?s)?(?![a-z0-9])")
+        users |= {other.term: None for other in terms if name in other.text and whole.search(other.text)}
+    return [user for user in users if user != term.term]

@@ -1,0 +1,30 @@
+"""What an agent would be handed with a statement. Nothing is run, and nothing counts as used."""
+
+from starlette.responses import Response
+
+from knowledge_pipeline.actions.query import advise_query
+from knowledge_pipeline.actions.visits import Visit
+from knowledge_pipeline.memory.reading import preferences
+from knowledge_pipeline.web.visitors import Page, Visitor
+
+
+def blank(visitor: Visitor) -> Response:
+    return visitor.render("try.html", filled=visitor.typed("try") or visitor.fields, counsel=None)
+
+
+def advise(visitor: Visitor) -> Response:
+    """A POST, since a statement may hold values that no address or log should."""
+    runtime, caller = visitor.runtime, visitor.caller
+    if caller.is_admin:
+        caller = runtime.caller(caller.user, visitor.text("persona") or caller.persona)
+    sql, connection, question, error = map(visitor.text, ("sql", "connection", "question", "error"))
+    counsel = advise_query(Visit.dry_run(runtime, caller), sql, connection or None, question or None, error or None)
+    with runtime.store.reading() as db:
+        preferred = preferences(db, caller)
+    return visitor.render("try.html", filled=visitor.fields, counsel=counsel, agent=caller, preferences=preferred)
+
+
+PAGES = (
+    Page("/try", blank, "memory_search", label="Try a query", section="Read"),
+    Page("/try", advise, "memory_search", "POST", writes=False),
+)

@@ -1,0 +1,149 @@
+"""The one form by which a note is added, corrected or edited, and what helps to fill it in."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import ValidationError
+from starlette.datastructures import ImmutableMultiDict
+from starlette.responses import JSONResponse, Response
+
+from knowledge_pipeline.actions import manage
+from knowledge_pipeline.actions.dossier import dossier
+from knowledge_pipeline.actions.drafts import like_draft
+from knowledge_pipeline.actions.tables import complete_subject
+from knowledge_pipeline.actions.views import NoteView
+from knowledge_pipeline.actions.write import Claim, Written, write_claim
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.memory.notes import MAX_TEXT, Category, Confidence, Kind, Note, SuggestedAction
+from knowledge_pipeline.memory.records import SaveAction
+from knowledge_pipeline.web.visitors import Page, Visitor, own_path
+
+FORM = "editor"
+Filled = ImmutableMultiDict[str, str]
+
+
+def blank_form(visitor: Visitor) -> Response:
+    given = [("subjects", subject) for subject in visitor.lines("subject")] + [("terms", visitor.text("term"))]
+    filled = Filled([*given, ("category", Category.BUSINESS_CONTEXT), ("confidence", Confidence.MEDIUM)])
+    return _form(visitor, visitor.typed(FORM) or filled, None)
+
+
+def correction_form(visitor: Visitor) -> Response:
+    old = dossier(visitor.runtime, visitor.caller, visitor.id).note
+    return _form(visitor, visitor.typed(FORM) or filled_from(replace(old, category=Category.CORRECTION)), old)
+
+
+def add(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    claim = _claim(visitor)
+    if visitor.text("defines") and not claim.terms:
+        raise KnowledgeError(ErrorKind.INVALID, "Give the term that this defines.")
+    if claim.replaces is None and {note.id for note in _similar(visitor)} - {*visitor.ids("seen")}:
+        message = "Not saved yet, since there are similar notes. Correct one of them, or save again to add yours."
+        raise KnowledgeError(ErrorKind.CONFLICT, message)
+    written = write_claim(visitor.runtime, visitor.caller, claim)
+    then = visitor.text("then") and f"{own_path(visitor.text('then'))}#note-{written.id}"
+    return _report(
+        visitor, written, "Your own agents are handed it from now on, and others' once it is approved.", then
+    )
+
+
+def edit(visitor: Visitor) -> Response:
+    visitor.require_writes()
+    claim = _claim(visitor)
+    written = manage.update_note(
+        visitor.runtime,
+        visitor.caller,
+        visitor.id,
+        claim.text,
+        claim.subjects,
+        visitor.text("reason") or None,
+        category=visitor.choice("category", Category),
+        confidence=visitor.choice("confidence", Confidence),
+        terms=claim.terms or None,
+        required_filter=claim.required_filter,
+        check_sql=claim.check_sql,
+        suggested_actions=claim.suggested_actions if "action_type" in visitor.fields else None,
+    )
+    return _report(visitor, written)
+
+
+def similar(visitor: Visitor) -> Response:
+    """The part of the form that lists similar notes, for the script that keeps it current."""
+    return visitor.render("similar.html", similar=_similar(visitor))
+
+
+def subjects(visitor: Visitor) -> Response:
+    return JSONResponse(complete_subject(visitor.runtime, visitor.caller, visitor.text("typed")))
+
+
+def filled_from(note: Note) -> Filled:
+    """The form's fields as a note would fill them."""
+    plain = ("text", "category", "confidence", "required_filter", "check_sql")
+    return Filled(
+        [(name, getattr(note, name) or "") for name in plain]
+        + [(name, value) for name in ("subjects", "terms") for value in getattr(note, name)]
+        + [(name, value or "") for action in note.suggested_actions for name, value in action]
+    )
+
+
+def _form(visitor: Visitor, filled: Filled, old: Note | None) -> Response:
+    alike: Sequence[NoteView] = ()
+    if visitor.typed(FORM) and not old:
+        with suppress(KnowledgeError):  # the message above the form says what is wrong with it
+            alike = _similar(replace(visitor, fields=filled))
+    return visitor.render("add.html", filled=filled, old=old, similar=alike)
+
+
+def _similar(visitor: Visitor) -> list[NoteView]:
+    return like_draft(visitor.runtime, visitor.caller, visitor.text("text"), *map(visitor.lines, ("subjects", "terms")))
+
+
+def _claim(visitor: Visitor) -> Claim:
+    """A blank filter, check or term removes the old note's only if the form was filled from that note."""
+    blank = "" if visitor.text("whole") else None
+    return Claim(
+        Kind.INSIGHT,
+        visitor.text("text"),
+        visitor.lines("subjects"),
+        replaces=next(iter(visitor.ids("replaces")), None),
+        check_sql=visitor.text("check_sql") or blank,
+        required_filter=visitor.text("required_filter") or blank,
+        category=visitor.choice("category", Category) or Category.BUSINESS_CONTEXT,
+        confidence=visitor.choice("confidence", Confidence) or Confidence.MEDIUM,
+        suggested_actions=_suggested_actions(visitor),
+        terms=visitor.lines("terms") or ([] if blank is None else [blank]),
+    )
+
+
+def _suggested_actions(visitor: Visitor) -> list[SuggestedAction]:
+    rows = zip(*map(visitor.fields.getlist, ("action_type", "target", "detail")), strict=False)
+    try:
+        return [
+            SuggestedAction.model_validate({"action_type": kind, "target": on.strip() or None, "detail": said.strip()})
+            for kind, on, said in rows
+            if kind
+        ]
+    except ValidationError:
+        message = f"A catalog change is one of those listed, with at most {MAX_TEXT:,} characters. Mend it."
+        raise KnowledgeError(ErrorKind.INVALID, message) from None
+
+
+def _report(visitor: Visitor, written: Written, outlook: str = "", then: str = "") -> Response:
+    if written.action is SaveAction.UNCHANGED:
+        said = [f"Note {written.id} already says this. Spacing and letter case do not make a new version."]
+    else:
+        said = [f"Saved as note {written.id}.", *(written.warnings or [outlook])]
+    tone = "warning" if written.warnings else "done"
+    return visitor.report(" ".join(said).strip(), tone, at=then or f"/notes/{written.id}")
+
+
+PAGES = (
+    Page("/add", blank_form, "capture_insight"),
+    Page("/add", add, "capture_insight", "POST"),
+    Page("/notes/{id}/correct", correction_form, "capture_insight", other_tools=("memory_search",)),
+    Page("/notes/{id}", edit, "memory_manage", "POST"),
+    Page("/similar", similar, "capture_insight", "POST", writes=False),
+    Page("/subjects", subjects, "get_schema"),
+)
