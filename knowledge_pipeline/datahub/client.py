@@ -3,6 +3,8 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import requests
@@ -13,7 +15,7 @@ from datahub.ingestion.graph.config import DatahubClientConfig
 from datahub.ingestion.graph.filters import RemovedStatusFilter
 from datahub.metadata.schema_classes import GenericAspectClass, MetadataChangeProposalClass
 
-from knowledge_pipeline.datahub.entities import Entity, Json
+from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity, Json
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 TIMEOUT_SECONDS = 10
@@ -55,6 +57,17 @@ class DataHub:
         with _failures():
             entities = [_entity(found, aspects) for page in pages for found in self._graph.batch_get(entity_type, page)]
         return {entity.urn: entity for entity in entities if entity.aspects}
+
+    def datasets(self, urns: Collection[str]) -> dict[str, Entity]:
+        """As `read`, each with those of its siblings that are not deleted."""
+        found = self.read("dataset", urns, DATASET_ASPECTS)
+        named = {urn: dataset.aspect("siblings").get("siblings", []) for urn, dataset in found.items()}
+        known = found | self.read("dataset", set(chain(*named.values())) - found.keys(), DATASET_ASPECTS)
+        live = {urn: dataset for urn, dataset in known.items() if not dataset.removed}
+        return {
+            urn: replace(dataset, siblings=tuple(live[other] for other in named[urn] if other in live and other != urn))
+            for urn, dataset in found.items()
+        }
 
     def search(self, entity_type: str, *, platform: str | None = None, query: str | None = None) -> list[str]:
         """URNs from the search index, which lags. What it leaves out proves nothing."""

@@ -1,7 +1,7 @@
 """An entity as DataHub holds it: plain JSON, so that fields we do not know survive a write."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ DATASET_ASPECTS = (
     "globalTags",
     "glossaryTerms",
     "institutionalMemory",
+    "siblings",
 )
 
 
@@ -27,6 +28,7 @@ class Entity:
     urn: str
     aspects: Mapping[str, Json] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
+    siblings: tuple["Entity", ...] = ()  # the datasets that DataHub shows as one with it, such as a table's dbt model
 
     def aspect(self, name: str) -> Json:
         return self.aspects.get(name, {})
@@ -37,6 +39,23 @@ class Entity:
     @property
     def removed(self) -> bool:
         return bool(self.aspect("status").get("removed"))
+
+    @property
+    def family(self) -> list["Entity"]:
+        """It and its siblings, each with the others as its own. The primary one, whose words win, comes first."""
+        members = [replace(member, siblings=()) for member in (self, *self.siblings)]
+        members.sort(key=lambda member: not member.aspect("siblings").get("primary"))
+        return [replace(one, siblings=tuple(other for other in members if other is not one)) for one in members]
+
+    def ingested_part(self, column: str | None) -> Json:
+        """What holds the ingested description of a column or, with None, of the dataset."""
+        return self.aspect("datasetProperties") if column is None else self.ingested_field(column)
+
+    def edited_part(self, column: str | None) -> Json:
+        """What holds the edited description, tags and terms of a column or, with None, of the dataset."""
+        if column is None:
+            return {**self.aspects, **self.aspect("editableDatasetProperties")}
+        return self.edited_field(column_name(self.ingested_field(column).get("fieldPath", column)))
 
     def ingested_field(self, column: str) -> Json:
         """Empty if the dataset's schema has no such column, in any letter case."""

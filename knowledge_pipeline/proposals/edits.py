@@ -37,7 +37,7 @@ def make(dataset: Entity, change: Change, now: datetime) -> Entity:
     edited, author = _copy(dataset, change), change.author
     with _editing(edited, change) as part:
         if change.kind is ChangeKind.DESCRIPTION:
-            text, ingested = part.get("description", ""), _ingested(dataset, change).get("description", "")
+            text, ingested = part.get("description", ""), _beneath(dataset, change)
             part["description"] = blocks.add_block(text, ingested, author, change.heading, change.value)
         elif change.kind is ChangeKind.DEPRECATION:
             note = blocks.add_block(part.get("note", ""), "", author, change.heading, change.value)
@@ -97,9 +97,9 @@ def has_remains(dataset: Entity, change: Change) -> bool:
 
 def shown(dataset: Entity, change: Change) -> str:
     """The change's place, as a person sees it."""
-    part, ingested = _part(dataset, change), _ingested(dataset, change)
+    part = _part(dataset, change)
     if change.kind is ChangeKind.DESCRIPTION:
-        return str(part.get("description") or ingested.get("description") or "")
+        return str(part.get("description") or _beneath(dataset, change))
     if change.kind is ChangeKind.DEPRECATION:
         return f"Deprecated. {part['note']}".strip() if part.get("deprecated") else ""
     keys = _keys(dataset, change)
@@ -116,7 +116,7 @@ def _already_said(dataset: Entity, change: Change) -> bool:
 def _keys(dataset: Entity, change: Change) -> list[str]:
     """A column shows the tags and terms that were ingested as well as those that were added."""
     name, key = _LISTS[change.kind]
-    ingested = _ingested(dataset, change).get(_ASPECTS[change.kind], {})
+    ingested = dataset.ingested_part(_column(change)).get(_ASPECTS[change.kind], {})
     return [item[key] for part in (ingested, _part(dataset, change)) for item in part.get(name, [])]
 
 
@@ -142,10 +142,14 @@ def _mark(item: Json) -> str:
     return str(item.get("context") or item.get("createStamp", {}).get("message", ""))
 
 
-def _ingested(dataset: Entity, change: Change) -> Json:
-    if change.field_path:
-        return dataset.ingested_field(column_name(change.field_path))
-    return dataset.aspect("datasetProperties")
+def _column(change: Change) -> str | None:
+    return column_name(change.field_path) if change.field_path else None
+
+
+def _beneath(dataset: Entity, change: Change) -> str:
+    """The description that an edit in the change's place hides: its own ingested one, or a sibling's."""
+    parts = (member.ingested_part(_column(change)) for member in dataset.family)
+    return next(filter(None, (part.get("description") for part in parts)), "")
 
 
 def _part(dataset: Entity, change: Change) -> Json:

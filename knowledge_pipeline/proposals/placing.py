@@ -61,7 +61,7 @@ class Placer:
             found = find_datasets(self.hub, names, inventory, tables.values(), known)
         else:
             found = {table: _as_ingested(names, table) for table in tables.values()}
-        self.datasets |= {dataset.urn: dataset for dataset in found.values()}
+        self.datasets |= {member.urn: member for dataset in found.values() for member in dataset.family}
         placed = []
         for change in changes:
             table = tables.get(change.subject.table_id)
@@ -78,9 +78,12 @@ class Placer:
     def _in_dataset(self, change: Change, dataset: Entity) -> Change:
         if dataset.removed:
             raise _NoPlace(f"{dataset.urn} is deleted in DataHub. Restore it there, or reject the insight.")
-        path = None
-        if change.subject.table and not (path := dataset.ingested_field(change.subject.name).get("fieldPath")):
+        column = change.subject.name if change.subject.table else None
+        holders = [member for member in dataset.family if column is None or member.ingested_field(column)]
+        if not holders:
             raise _NoPlace(f"{dataset.urn} has no such column. Ingest its schema again.")
+        dataset = next((member for member in holders if _has_own_words(member, change.kind, column)), holders[0])
+        path = dataset.ingested_field(column)["fieldPath"] if column else None
         value = change.value
         if entity_type := _ENTITY_TYPES.get(change.kind):
             if (entity_type, value) not in self._labels:
@@ -102,6 +105,13 @@ class Placer:
         if not named and entity_type != "tag":
             raise _NoPlace("DataHub's glossary has no such term. Create it there, and apply again.")
         return named[0] if named else urn
+
+
+def _has_own_words(dataset: Entity, kind: ChangeKind, column: str | None) -> bool:
+    """Of siblings, DataHub shows the first that has. Writing to another would hide those words, or not be shown."""
+    if kind is ChangeKind.DEPRECATION:
+        return bool(dataset.aspect("deprecation"))
+    return kind is ChangeKind.DESCRIPTION and bool(dataset.edited_part(column).get("description"))
 
 
 def _as_ingested(names: Naming, table: Table) -> Entity:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity
+from knowledge_pipeline.datahub.entities import Entity
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.proposals.changes import Change, ChangeState
 from knowledge_pipeline.proposals.edits import aspect_of
@@ -57,4 +57,4 @@ def failed(changes: Iterable[Change], error: KnowledgeError) -> list[Change]:
 
 
 def _read(hub: "DataHub", urn: str) -> Entity:
-    return hub.read("dataset", [urn], DATASET_ASPECTS).get(urn, Entity(urn))
+    return hub.datasets([urn]).get(urn, Entity(urn))

@@ -63,6 +63,14 @@ class Catalog:
         self.put(table, "schemaMetadata", {**schema, "platformSchema": raw, "fields": fields})
         self.put(table, "datasetProperties", {"description": description} if description else {})
 
+    def add_dbt_sibling(self, table, description, columns, primary=True):
+        """As DataHub's dbt source does. Returns the model's URN."""
+        model = self.urn(table).replace("dataPlatform:sqlite", "dataPlatform:dbt")
+        self.ingest(model, description, columns)
+        self.put(model, "siblings", {"siblings": [self.urn(table)], "primary": primary})
+        self.put(table, "siblings", {"siblings": [model], "primary": not primary})
+        return model
+
     def define_term(self, name):
         urn = f"urn:li:glossaryTerm:{uuid.uuid4()}"
         self.put(urn, "glossaryTermInfo", {"name": name, "definition": name, "termSource": "INTERNAL"})

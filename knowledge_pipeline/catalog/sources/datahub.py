@@ -1,6 +1,6 @@
 """Read what DataHub says of a connection's tables."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,8 +10,7 @@ from knowledge_pipeline.catalog.annotations import Annotation, Source
 from knowledge_pipeline.catalog.sources.datahub_naming import Naming, find_datasets, match
 from knowledge_pipeline.catalog.subjects import Subject, column_subject, table_subject
 from knowledge_pipeline.datahub import blocks as blocks
-from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity, Json
-from knowledge_pipeline.datahub.urns import column_name
+from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import DataHubSettings
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
@@ -71,39 +70,40 @@ def label_id(urn: str) -> str:
 
 
 def _annotate(connection: str, table: Table, dataset: Entity) -> Iterator[Annotation]:
-    edited = {**dataset.aspects, **dataset.aspect("editableDatasetProperties")}
-    whole = _annotation(table_subject(connection, table), dataset, dataset.aspect("datasetProperties"), edited)
-    links = dataset.aspect("institutionalMemory").get("elements", [])
-    facts = tuple(_storable(f"Documentation: {link['url']} ({link['description']}).") for link in links)
-    yield replace(whole, facts=facts, deprecation=_deprecation(dataset))
+    """With what its siblings say, as DataHub's pages show them together."""
+    family = dataset.family
+    whole = _annotation(table_subject(connection, table), dataset, family, None)
+    links = [link for member in family for link in member.aspect("institutionalMemory").get("elements", [])]
+    facts = dict.fromkeys(_storable(f"Documentation: {link['url']} ({link['description']}).") for link in links)
+    deprecation = DELETED if dataset.removed else next(filter(None, map(_deprecation, family)), None)
+    yield replace(whole, facts=tuple(facts), deprecation=deprecation)
     for column in table.columns:
-        if ingested := dataset.ingested_field(column.name):
-            edited = dataset.edited_field(column_name(ingested["fieldPath"]))
-            found = _annotation(column_subject(connection, table, column.name), dataset, ingested, edited)
+        if holders := [member for member in family if member.ingested_field(column.name)]:
+            found = _annotation(column_subject(connection, table, column.name), dataset, holders, column.name)
             if found.description or found.tags or found.terms:
-                yield replace(found, field_path=ingested["fieldPath"])
+                yield replace(found, field_path=dataset.ingested_field(column.name).get("fieldPath"))
 
 
-def _annotation(subject: Subject, dataset: Entity, ingested: Json, edited: Json) -> Annotation:
+def _annotation(subject: Subject, dataset: Entity, family: Sequence[Entity], column: str | None) -> Annotation:
     """Our own blocks are left out: each is a note here already, which can go stale or be rolled back."""
-    text = edited.get("description") or ""
-    people = "" if blocks.is_copy(text) else blocks.without_blocks(text).strip()
+    edited = [member.edited_part(column) for member in family]
+    ingested = [member.ingested_part(column) for member in family]
+    texts = (part.get("description") or "" for part in edited)
+    said = [blocks.without_blocks(text).strip() for text in texts if not blocks.is_copy(text)]
+    said += [part.get("description") or "" for part in ingested]
+    parts = (*ingested, *edited)
     return Annotation(
         subject,
         Source.DATAHUB,
-        description=_storable(people or ingested.get("description") or "").strip() or None,
-        tags=tuple(tag["tag"] for part in (ingested, edited) for tag in part.get("globalTags", {}).get("tags", [])),
-        terms=tuple(
-            one["urn"] for part in (ingested, edited) for one in part.get("glossaryTerms", {}).get("terms", [])
-        ),
+        description=_storable(next(filter(None, said), "")).strip() or None,
+        tags=tuple(tag["tag"] for part in parts for tag in part.get("globalTags", {}).get("tags", [])),
+        terms=tuple(one["urn"] for part in parts for one in part.get("glossaryTerms", {}).get("terms", [])),
         urn=dataset.urn,
     )
 
 
 def _deprecation(dataset: Entity) -> str | None:
     deprecation = dataset.aspect("deprecation")
-    if dataset.removed:
-        return DELETED
     if not deprecation.get("deprecated"):
         return None
     note = " ".join(_storable(blocks.without_marks(deprecation.get("note") or "")).split())

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
 from knowledge_pipeline.catalog.annotations import Source, load_annotations
-from knowledge_pipeline.datahub.entities import DATASET_ASPECTS, Entity
+from knowledge_pipeline.datahub.entities import Entity
 from knowledge_pipeline.datahub.urns import escape, parse_urn
 from knowledge_pipeline.settings import ConnectionSettings, Settings
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
@@ -75,11 +75,11 @@ def find_datasets(
     """Ask for the likely URNs, and search only if some table has no live dataset among them."""
     spelled = {names.urn(name) for table in tables for name in (names.name(table), names.name(table).lower())}
     asked = spelled.union(*match(names, inventory, tables, known).values())
-    datasets = hub.read("dataset", asked, DATASET_ASPECTS)
+    datasets = hub.datasets(asked)
     found = _choose(names, match(names, inventory, tables, datasets), datasets)
     if missing := [table for table in tables if table not in found or found[table].removed]:
         listed = match(names, inventory, missing, hub.search("dataset", platform=names.platform))
-        datasets |= hub.read("dataset", set().union(*listed.values()) - asked, DATASET_ASPECTS)
+        datasets |= hub.datasets(set().union(*listed.values()) - asked)
     return _choose(names, match(names, inventory, tables, datasets), datasets)
 
 
