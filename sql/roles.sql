@@ -1,8 +1,10 @@
 -- The MCP server's role: it reads, appends and changes states, but deletes no row and changes no schema.
--- Run this in the store as its owner, after each upgrade. On an external server, also give the role a password.
+-- On an external server, run this once in the store, and give the role a password. Each migration runs it again.
 DO $$
 BEGIN
-    CREATE ROLE knowledge_server LOGIN;
+    IF to_regrole('knowledge_server') IS NULL THEN
+        CREATE ROLE knowledge_server LOGIN;
+    END IF;
 EXCEPTION WHEN duplicate_object OR unique_violation THEN
     NULL;
 END

@@ -50,8 +50,9 @@ def consult(visit: Visit, attempt: Attempt) -> Counsel:
         # What is not a read may be prose, or hold a password as a bare word, which masking would keep.
         refused = attempt.failed_with(ErrorKind.NOT_READ_ONLY)
         statement = hashed(attempt.sql, inventory) if refused else analyze(attempt.sql, attempt.dialect, inventory)
-        if attempt.ran and visit.runtime.settings.memory.writes:
-            _log(db, visit, attempt, statement)
+        visit.findings.statement = statement
+        if attempt.ran:
+            log(db, visit, attempt, statement)
         if visit.cancel.cancelled:  # nobody is listening, so nothing would be delivered
             return Counsel(connection=attempt.connection)
         if attempt.error is None:
@@ -65,7 +66,7 @@ def record(visit: Visit, attempt: Attempt) -> None:
     """Log a statement on which memory was consulted before its outcome was known."""
     if visit.runtime.settings.memory.writes:
         with _catalog(visit, attempt) as (db, inventory):
-            _log(db, visit, attempt, analyze(attempt.sql, attempt.dialect, inventory))
+            log(db, visit, attempt, analyze(attempt.sql, attempt.dialect, inventory))
 
 
 def _on_statement(
@@ -108,7 +109,9 @@ def _catalog(visit: Visit, attempt: Attempt) -> Iterator[tuple[Connection, Inven
         yield db, inventory or Inventory()
 
 
-def _log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -> None:
+def log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -> None:
+    if not visit.runtime.settings.memory.writes:
+        return
     outcome = episodes.Outcome(
         connection=attempt.connection,
         session=visit.sitting or visit.session,

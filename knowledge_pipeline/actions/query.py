@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from knowledge_pipeline.actions.alongside import Alongside
 from knowledge_pipeline.actions.consultation import CATALOG_PATIENCE_SECONDS, Attempt, Counsel, consult, record
 from knowledge_pipeline.actions.row_doubts import weigh_rows
 from knowledge_pipeline.actions.views import ErrorView
@@ -35,8 +36,14 @@ class QueryFailure(Counsel):
 def execute_query(
     visit: Visit, sql: str, connection: str | None = None, question: str | None = None, max_rows: int = 100
 ) -> QueryResult | QueryFailure:
-    attempt, rows = _run(visit, _attempt(visit, sql, connection, question), max_rows)
-    counsel = _consult_or_go_without(visit, attempt)
+    attempt = _attempt(visit, sql, connection, question)
+    memory = Alongside(visit, attempt)
+    try:
+        attempt, rows = _run(visit, attempt, max_rows)
+    except KnowledgeError:
+        memory.abandon()
+        raise
+    counsel = _consult_or_go_without(memory, attempt)
     if isinstance(rows, KnowledgeError):
         return QueryFailure(**dict(counsel) | {"suggestions": counsel.suggestions or []}, error=ErrorView.of(rows))
     weigh_rows(visit, counsel, rows, lambda tables: plain_columns(sql, attempt.dialect, tables, rows.columns))
@@ -161,10 +168,10 @@ def _run(visit: Visit, attempt: Attempt, max_rows: int) -> tuple[Attempt, Rows |
     return replace(attempt, ran=True, milliseconds=(time.perf_counter() - started) * 1000), outcome
 
 
-def _consult_or_go_without(visit: Visit, attempt: Attempt) -> Counsel:
+def _consult_or_go_without(memory: Alongside, attempt: Attempt) -> Counsel:
     """A fault in memory must not cost the agent its rows."""
     try:
-        return consult(visit, attempt)
+        return memory.finish(attempt)
     except KnowledgeError as error:
         cause = error
     except Exception as error:

@@ -22,6 +22,7 @@ from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_pre
 from knowledge_pipeline.recall.cautions import Caution
 from knowledge_pipeline.recall.places import Reason
 from knowledge_pipeline.recall.sessions import RETAINED, Via, session_key
+from knowledge_pipeline.sqltext.analysis import Statement
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.warehouse.cancel import Cancel
 
@@ -38,6 +39,8 @@ class Findings:
 
     reading: Reading | None = None
     cautions: Sequence[Caution] | None = None  # None: it has not been asked
+    statement: Statement | None = None
+    preferences: Sequence[Note] | None = None  # that the conversation lacks
 
 
 @dataclass(frozen=True)
@@ -146,11 +149,9 @@ def briefing_once(
 
     The long part is due if it is `asked` for, and else once in a while, if it fits in `room` bytes.
     """
-    runtime, since = visit.runtime, visit.remembers_since
+    runtime = visit.runtime
     try:
-        with runtime.store.reading() as db:
-            known = runtime.ledger.unstored(visit.session, since)
-            untold = [note for note in preferences(db, visit.caller, visit.session, since) if note.id not in known]
+        untold = untold_preferences(visit) if visit.findings.preferences is None else visit.findings.preferences
         briefing = _long_briefing(visit, untold, first_connection, room, asked) or brief_preferences(untold)
     except KnowledgeError:
         return None
@@ -160,6 +161,13 @@ def briefing_once(
         with suppress(KnowledgeError), runtime.store.reading() as db:
             visit.deliver(db, briefing.preferences, Via.BRIEFING)
     return briefing.text or None
+
+
+def untold_preferences(visit: Visit) -> list[Note]:
+    since = visit.remembers_since
+    known = visit.runtime.ledger.unstored(visit.session, since)
+    with visit.runtime.store.reading() as db:
+        return [note for note in preferences(db, visit.caller, visit.session, since) if note.id not in known]
 
 
 def _long_briefing(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -26,6 +27,7 @@ from knowledge_pipeline.recall.pool import gather
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.readings import MAX_WORDS
 from knowledge_pipeline.recall.readings import Reading as Reading
+from knowledge_pipeline.recall.repeats import Grounds, Repeats
 from knowledge_pipeline.recall.statistics import current_statistics
 from knowledge_pipeline.recall.terms import Term, name_terms, terms_of
 from knowledge_pipeline.recall.vectors import Meaning, meaning_of
@@ -44,6 +46,9 @@ class Ambient:
     reasons: Mapping[int, Reason] = field(default_factory=dict)  # by note
     terms: Sequence[str] = ()  # that are defined on the tables
     cautions: Sequence[Caution] | None = None  # None: the store was not asked
+
+
+_repeats = Repeats[Ambient]()
 
 
 def ambient(
@@ -78,10 +83,31 @@ def ambient(
     }
     names = reading.names[:MAX_WORDS]
     literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
-    asked = list(terms_of(question))
-    said = [*chain.from_iterable(map(name_terms, names)), *asked, *literals]
-    found, meaning, scale = _search(db, caller, reading, asked, embedder) if asked else ([], None, None)
     named = name_keys(names, reading.aliases)
+    choose = partial(_choose, db, caller, scope, reading, limit, warned, embedder)
+    if question:
+        return choose(literals, named)
+    grounds = Grounds(db, session, since, literals, named)
+    read = (reading.connection, reading.tables, reading.columns, reading.star, names, reading.upstream)
+    asked = (caller, share_unreviewed, limit, read, *map(frozenset, (seen, warned, handed)))
+    return _repeats.of(grounds, asked, partial(choose, grounds.literals, set(grounds.named)))
+
+
+def _choose(
+    db: Connection,
+    caller: Caller,
+    scope: Mapping[str, object],
+    reading: Reading,
+    limit: int,
+    warned: Collection[int],
+    embedder: Embedder | None,
+    literals: Sequence[Term],
+    named: set[str],
+) -> Ambient:
+    question = (reading.question or "").strip()
+    asked = list(terms_of(question))
+    said = [*chain.from_iterable(map(name_terms, reading.names[:MAX_WORDS])), *asked, *literals]
+    found, meaning, scale = _search(db, caller, reading, asked, embedder) if asked else ([], None, None)
     pool = gather(db, scope, reading, said, limit, {*warned, *found}, named | phrase_keys(question), meaning)
 
     notes: dict[int, Note] = {}

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -16,7 +17,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.embedded import EmbeddedPostgres
-from knowledge_pipeline.store.liveness import Liveness
+from knowledge_pipeline.store.liveness import Liveness, WatchedConnection
 from knowledge_pipeline.store.migrations import migrate
 from knowledge_pipeline.store.postmaster import LOG, lack_of_room, last_crash
 from knowledge_pipeline.store.queries import named_queries
@@ -24,6 +25,7 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("store")
 DISK_FULL = "53100"
 TRUSTED_SECONDS = 1
+SERVER_READ_SECONDS = 10  # an agent's rows may be waiting behind it
 
 
 class Role(StrEnum):
@@ -50,7 +52,7 @@ class Store:
         self._engine = self._connect(self.url)
         # A pool of its own spares each read the switch of isolation level.
         self._autocommit = self._connect(self.url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
-        event.listen(self._autocommit, "connect", _tune_for_reads)
+        event.listen(self._autocommit, "connect", partial(_tune_for_reads, role))
         for engine in (self._engine, self._autocommit):  # which connect only once the extension is there
             event.listen(engine, "connect", _bind_vectors)
         self._prepared = False
@@ -203,7 +205,9 @@ def _bind_vectors(connection: psycopg.Connection[Any], record: object) -> None:
     connection.rollback()
 
 
-def _tune_for_reads(connection: psycopg.Connection[Any], record: ConnectionPoolEntry) -> None:
+def _tune_for_reads(role: Role, connection: WatchedConnection, record: ConnectionPoolEntry) -> None:
+    if role is Role.SERVER:
+        connection.limit = SERVER_READ_SECONDS
     if not record.info["pooled"]:  # there a setting would stay with the server process, and pass to someone's write
         connection.execute("SET synchronous_commit = off")
 

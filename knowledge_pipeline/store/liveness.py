@@ -23,6 +23,7 @@ class WatchedConnection(psycopg.Connection[Any]):
     """Calls `on_silence` after each `patience` seconds without a word from the server. If that raises, it closes."""
 
     patience = math.inf
+    limit = math.inf  # seconds after which a statement is given up, even if the store answers others
     on_silence: Callable[[], None]
 
     def wait(self, gen: PQGen[_Result], *arguments: Any, **options: Any) -> _Result:
@@ -33,12 +34,14 @@ class WatchedConnection(psycopg.Connection[Any]):
             raise
 
     def _watched(self, exchange: PQGen[_Result]) -> PQGen[_Result]:
-        since = time.monotonic()
+        started = since = time.monotonic()
         try:
             awaited = next(exchange)
             while True:
                 ready = yield awaited
                 if not ready and time.monotonic() - since > self.patience:
+                    if time.monotonic() - started > self.limit:
+                        raise SilenceError
                     self.on_silence()
                     since = time.monotonic()
                 awaited = exchange.send(ready)

@@ -38,7 +38,7 @@ def migrate(engine: Engine, *, grant_server_role: bool) -> None:
         config = Config(attributes={"connection": db})
         config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
         command.upgrade(config, "head")
-        if grant_server_role:
+        if grant_server_role or db.scalar(QUERIES["has_server_role"]):
             _run(db, (SQL_FOLDER / "roles.sql").read_text(encoding="utf-8"))
 
 

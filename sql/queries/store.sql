@@ -17,3 +17,9 @@ SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))
 -- name: database_exists
 -- Whether this server has the database.
 SELECT EXISTS (SELECT FROM pg_database WHERE datname = :name)
+
+-- name: has_server_role
+-- Whether sql/roles.sql was ever run here, so that its role needs grants on the new tables too.
+SELECT EXISTS (
+    SELECT FROM pg_roles WHERE rolname = 'knowledge_server' AND has_table_privilege(oid, 'memory_records', 'INSERT')
+)
