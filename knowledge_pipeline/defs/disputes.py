@@ -3,7 +3,7 @@
 import dagster as dg
 
 from knowledge_pipeline.defs.automation import memory_asset
-from knowledge_pipeline.defs.metadata import read_frame, table_metadata, this_run, warning
+from knowledge_pipeline.defs.metadata import linked, read_frame, table_metadata, this_run, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.memory import doubts
 from knowledge_pipeline.memory.callers import open_connections
@@ -25,7 +25,9 @@ def disputed_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # typ
     with runtime.store.transaction() as db:
         relabelled = doubts.relabel_all(db)
         counts = db.execute(doubts.QUERIES["summary"]).one()._asdict()
-        preview = read_frame(db, doubts.QUERIES["preview"], open=open_connections(runtime.settings))
+        shared = open_connections(runtime.settings)
+        restricted = len(shared) < len(runtime.settings.connections)
+        preview = linked(runtime, read_frame(db, doubts.QUERIES["preview"], open=shared, restricted=restricted))
         disputed = counts.pop("disputed")
         metadata = table_metadata(db, "memory_records", preview, disputed, **counts, **this_run(relabelled=relabelled))
     check = warning("no_doubt_waits_for_a_steward", not disputed, f"Disputed notes to decide on: {disputed:,}.")

@@ -108,13 +108,17 @@ def test_a_rejected_claim_that_is_captured_again_comes_with_its_rejection(team):
     assert not team.viewer.write(DOLLARS, "orders.amount").rejected_before  # another persona's, so unseen
 
 
-def test_the_asset_counts_the_disputes_and_shows_only_public_words(team, home):
-    for note in (team.applied(), team.approved("A private claim, hunter2.")):
-        team.bob.rate(note, "wrong", "An objection, hunter2.")
+def test_the_asset_lists_who_objected_and_why_as_far_as_that_is_public(team, home):
+    team.bob.rate(team.applied(), "wrong", "The invoice differs.")
+    team.bob.rate(team.approved("A private claim, hunter2."), "wrong", "An objection, hunter2.")
 
-    result = home.materialize("disputed_notes")
+    shown = []
+    for _ in ("with every connection open", "with one restricted"):
+        result = home.materialize("disputed_notes")
+        [made] = result.asset_materializations_for_node("disputed_notes")
+        shown.append([words in str(made.metadata) for words in (DOLLARS, "The invoice differs", "hunter2")])
+        home.database("vault", SHOP, personas=["admin"])
 
-    [made] = result.asset_materializations_for_node("disputed_notes")
+    assert shown == [[True, True, False], [True, False, False]]
     assert made.metadata["called_wrong_in_all"].value == 2
-    assert (DOLLARS in str(made.metadata), "hunter2" in str(made.metadata)) == (True, False)
     assert [check.passed for check in result.get_asset_check_evaluations()] == [False]

@@ -1,205 +1,210 @@
 """Several people and a steward do anything in any order, and three rules hold after every step."""
 
 import itertools
-from contextlib import ExitStack
+import random
 
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+import pytest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import Kind
-from knowledge_pipeline_tests.homes import SHOP
+from knowledge_pipeline.memory.reading import visible_notes
 from knowledge_pipeline_tests.teams import Person, Team
 
-AUTHORS = st.sampled_from(["ana", "bob", "fin", "steward"])
-KINDS = st.sampled_from([Kind.INSIGHT, Kind.INSIGHT, Kind.NOTE])
-PICKS = st.integers(0, 5)
+# Dealt as a shuffled deck, so that every short game has each of them.
+STEPS = [
+    "capture",
+    "reject",
+    "forget",
+    "rename",
+    "roll_back",
+    *["edit", "apply", "undo"] * 2,
+    *["correct", "approve"] * 4,
+]
 
 
-class Office(RuleBasedStateMachine):
-    """A fact is a first note with all its corrections and edits. The model knows no more than that."""
+class Office:
+    """A fact is a first note with all its corrections and edits. The model knows little more than that."""
 
-    def __init__(self, new_home, done):
-        super().__init__()
-        self.done, self.stack = done, ExitStack()
-        home = self.stack.enter_context(new_home())
-        home.database("shop", SHOP)
+    def __init__(self, home, seed):
         home.database("vault", "CREATE TABLE payroll (salary INTEGER)", personas=["finance"])
         wide = {"ambient_notes": 100, "ambient_bytes": 100_000}
         home.configure(personas={"finance": {}}, memory={"share_unreviewed": True}, recall=wide)
-        self.team = team = Team(home)
-        self.steward, self.column, self.numbers = team.steward, "amount", itertools.count()
-        self.people = {"ana": team.ana, "bob": team.bob, "viewer": team.viewer, "steward": team.steward}
-        self.people["fin"] = Person(team.runtime, "fin@example.com", "finance")
-        self.fact_of, self.changesets = {}, {}
+        self.team, self.chance, self.numbers = Team(home), random.Random(seed), itertools.count()
+        self.steward, self.column = self.team.steward, "amount"
+        self.people = {name: getattr(self.team, name) for name in ("ana", "bob", "viewer")}
+        self.people["fin"] = Person(self.team.runtime, "fin@example.com", "finance")
+        self.notes, self.fact_of, self.changesets = {}, {}, {}
         self.personas, self.applies = {}, {}  # by fact: who wrote for it, and how many applies stand
-        self.handed = {name: {} for name in self.people}
+        self.handed, self.story = {name: {} for name in self.people}, []
 
-    def teardown(self):
-        self.stack.close()
+    def play(self, rounds):
+        for step in ("capture", "approve", "apply", "capture", "approve"):
+            getattr(self, step)()
+        for _ in range(rounds):
+            for step in self.chance.sample(STEPS, len(STEPS)):
+                getattr(self, step)()
 
-    def text(self):
-        return f"The figure is in cents, as of audit {next(self.numbers)}."
+    def capture(self):
+        author = self.author()
+        secret = author.caller.persona == "finance" and self.notes and self.chance.random() < 0.5
+        subject, kind = (
+            "payroll.salary" if secret else f"orders.{self.column}",
+            self.kind() if self.notes else Kind.INSIGHT,
+        )
+        self.attempt("capture", None, lambda: self.wrote(author, author.write(self.text(), subject, kind=kind)))
 
-    def pick(self, number, wanted=lambda note: note.live):
-        """One of the latest notes that suit, so that steps pile up on the same few."""
-        notes = [note for note in map(self.steward.note, sorted(self.fact_of)[-8:]) if wanted(note)]
-        return notes[-1 - number % len(notes)] if notes else None
+    def correct(self):
+        if old := self.pick(lambda note: note.live):
+            author, text, kind = self.author(), self.text(), self.kind()
+            self.attempt(
+                "correct", old, lambda: self.wrote(author, author.write(text, kind=kind, replaces=old.id), old)
+            )
 
-    def attempt(self, step, action, withdraws=None):
-        """Returns None if it was refused. `withdraws` is the one fact that people may rightly lose by it."""
+    def edit(self):
+        if old := self.pick(lambda note: note.live):
+            author = self.chance.choice([self.steward, self.owner(old)])
+            change = self.chance.choice(
+                [{"text": self.text()}, {"required_filter": f"{self.name(old)} <> {next(self.numbers)}"}]
+            )
+            self.attempt("edit", old, lambda: self.wrote(author, author.edit(old.id, **change), old))
+
+    def approve(self):
+        if note := self.pick(lambda note: note.live and not note.reviewed):
+            self.attempt("approve", note, lambda: self.steward.do("approve", note.id))
+
+    def apply(self):
+        def apply():
+            self.changesets[note.id] = self.steward.do("apply", note.id).changeset_id
+            self.applies[self.fact_of[note.id]] += 1
+
+        if note := self.pick(lambda note: note.awaits_apply):
+            self.attempt("apply", note, apply)
+
+    def reject(self):
+        if note := self.pick(lambda note: note.live):
+            self.steward.rate(note.id, "wrong")
+            self.attempt("reject", note, lambda: self.steward.do("reject", note.id), withdraws=stands(note))
+
+    def forget(self):
+        if note := self.pick(lambda note: note.live):
+            owner = self.owner(note)
+            theirs_to_end = owner is self.steward or not note.reviewed
+            self.attempt("forget", note, lambda: owner.forget(note.id), withdraws=stands(note) and theirs_to_end)
+
+    def roll_back(self):
+        if note := self.pick(lambda note: note.id in self.changesets):
+            changeset = self.changesets[note.id]
+            self.attempt("roll_back", note, lambda: self.steward.do("rollback", changeset_id=changeset), withdraws=True)
+
+    def undo(self):
+        def undo():
+            undone = self.steward.do("undo", note.id)
+            self.applies[self.fact_of[note.id]] -= "had been applied" in undone.summary
+            return undone.restored
+
+        if note := self.pick(lambda note: not note.superseded_by and (note.reviewed or not note.live)):
+            restored = self.attempt("undo", note, undo, withdraws=note.live)
+            for old in map(self.notes.get, restored or ()):
+                if old.status == "applied" and not old.stale_reason and "shop" in old.connections:
+                    assert all(self.fact_of[old.id] in self.facts(name) for name in self.people), self.story
+
+    def rename(self):
+        def rename():
+            old, self.column = self.column, f"amount_{next(self.numbers)}"
+            self.team.alter(f"ALTER TABLE orders RENAME COLUMN {old} TO {self.column}")
+            moved = self.steward.do("move", subject=f"orders.{old}", to=self.column)
+            self.fact_of |= {new: self.fact_of[was] for new, was in zip(moved.ids, moved.superseded, strict=True)}
+
+        self.attempt("rename", None, rename)
+
+    def attempt(self, step, note, action, withdraws=False):
+        """A step that `withdraws` its note may rightly cost people that one fact. None if it was refused."""
         before, outcome = self.handed, None
         try:
             outcome = action()
-            self.done.add(step)
+            self.story.append((step, note and note.id))
         except KnowledgeError as error:
-            assert error.kind in (ErrorKind.CONFLICT, ErrorKind.NOT_FOUND, ErrorKind.FORBIDDEN), error
-            withdraws = None
-        self.handed = {name: self.look(name) for name in self.people}
-        for name, notes in before.items():
-            for note_id, note in notes.items():
-                fact = self.fact_of[note_id]
-                if fact != withdraws and (note["reviewed"] or "replaces" not in note):
-                    assert fact in self.facts(name), (
-                        f"{step} left {name} with neither note {note_id} nor its correction"
-                    )
+            assert error.kind in (ErrorKind.CONFLICT, ErrorKind.NOT_FOUND), error
+            withdraws = False
+        with self.team.runtime.store.reading() as db:
+            self.notes = {note.id: note for note in visible_notes(db, self.steward.caller, self.fact_of)}
+        self.handed = {name: self.look(person) for name, person in self.people.items()}
+        for name in self.people:
+            self.nobody_is_handed_a_note_and_its_correction_as_equals(name)
+            self.nobody_is_left_with_neither(name, before[name], self.fact_of[note.id] if withdraws else None)
+            self.no_persona_sees_more_than_it_may(name)
         return outcome
 
-    def look(self, name):
-        person = self.people[name]
+    def nobody_is_handed_a_note_and_its_correction_as_equals(self, name):
+        handed = self.handed[name]
+        for fact in self.facts(name):
+            own = [note for note_id, note in handed.items() if self.fact_of[note_id] == fact]
+            waiting = [note for note in own if "replaces" in note and not note["reviewed"]]
+            standing = [note for note in own if note not in waiting]
+            assert len(standing) <= 1, (name, own, self.story)
+            assert not (standing and waiting) or "corrected_by" in standing[0], (name, own, self.story)
+            mine = [note for note in waiting if note["author"] == self.people[name].caller.user]
+            assert all(int(note["replaces"]) not in handed for note in mine), (name, own, self.story)
+
+    def nobody_is_left_with_neither(self, name, had, withdrawn):
+        facts = {self.fact_of[note_id] for note_id, note in had.items() if note["reviewed"] or "replaces" not in note}
+        assert facts - {withdrawn} <= self.facts(name), (name, had, self.story)
+
+    def no_persona_sees_more_than_it_may(self, name):
+        caller = self.people[name].caller
+        with self.team.runtime.store.reading() as db:
+            visible = {note.id for note in visible_notes(db, caller, self.fact_of) if note.live}
+        assert self.handed[name].keys() <= visible
+        for note in map(self.notes.get, visible):
+            fact = self.fact_of[note.id]
+            shared = note.reviewed and (caller.persona in self.personas[fact] or self.applies[fact])
+            assert shared or note.persona == caller.persona, (name, note, self.story)
+            assert caller.persona == "finance" or "vault" not in note.connections
+
+    def look(self, person):
         replies = [person.ask(f"SELECT {self.column} FROM orders", connection="shop")]
-        replies += [person.ask("SELECT salary FROM payroll", connection="vault")] if name in ("fin", "steward") else []
+        if "vault" in person.caller.connections:
+            replies.append(person.ask("SELECT salary FROM payroll", connection="vault"))
         return {int(note["id"]): note for reply in replies for note in reply["notes"]}
 
     def facts(self, name):
         return {self.fact_of[note_id] for note_id in self.handed[name]}
 
-    def wrote(self, author, written, fact=None):
-        self.fact_of[written.id] = fact = fact or written.id
-        self.personas.setdefault(fact, {"admin"}).add(self.people[author].caller.persona)
-        return written
+    def wrote(self, author, written, old=None):
+        self.fact_of[written.id] = fact = self.fact_of[old.id] if old else written.id
+        self.personas.setdefault(fact, set()).add(author.caller.persona)
+        self.applies.setdefault(fact, 0)
 
-    @initialize(applied=st.booleans())
-    def start(self, applied):
-        self.capture("ana", Kind.INSIGHT, secret=False)
-        self.approve(0)
-        if applied:
-            self.apply(0)
+    def pick(self, suits):
+        """One of the latest that suit, so that steps pile up on the same few."""
+        notes = [note for note in self.notes.values() if suits(note)][-4:]
+        return self.chance.choice(notes) if notes else None
 
-    @rule(author=AUTHORS, kind=KINDS, secret=st.booleans())
-    def capture(self, author, kind, secret):
-        subject = "payroll.salary" if secret and author == "fin" else f"orders.{self.column}"
-        self.attempt("capture", lambda: self.wrote(author, self.people[author].write(self.text(), subject, kind=kind)))
-
-    @rule(author=AUTHORS, kind=KINDS, number=PICKS, twice=st.booleans())
-    def correct(self, author, kind, number, twice):
-        if old := self.pick(number):
-            for name in [author, "bob"][: 1 + twice]:
-                write, fact = self.people[name].write, self.fact_of[old.id]
-                self.attempt("correct", lambda: self.wrote(name, write(self.text(), kind=kind, replaces=old.id), fact))  # noqa: B023
-
-    @rule(by_steward=st.booleans(), number=PICKS)
-    def edit(self, by_steward, number):
-        if old := self.pick(number):
-            author, fact = "steward" if by_steward else self.owner(old), self.fact_of[old.id]
-            self.attempt("edit", lambda: self.wrote(author, self.people[author].edit(old.id, self.text()), fact))
-
-    @rule(number=PICKS)
-    def approve(self, number):
-        if note := self.pick(number, lambda note: note.live and not note.reviewed):
-            self.attempt("approve", lambda: self.steward.do("approve", note.id))
-
-    @rule(number=PICKS)
-    def apply(self, number):
-        if (note := self.pick(number, lambda note: note.awaits_apply)) and (
-            applied := self.attempt("apply", lambda: self.steward.do("apply", note.id))
-        ):
-            self.changesets[note.id] = applied.changeset_id
-            self.applies[self.fact_of[note.id]] = self.applies.get(self.fact_of[note.id], 0) + 1
-
-    @rule(number=PICKS, disputed=st.booleans())
-    def reject(self, number, disputed):
-        if note := self.pick(number):
-            if disputed:
-                self.attempt("object", lambda: self.steward.rate(note.id, "wrong"))
-            self.attempt("reject", lambda: self.steward.do("reject", note.id), self.standing_for(note))
-
-    @rule(number=PICKS)
-    def forget(self, number):
-        if note := self.pick(number):
-            own = self.owner(note) == "steward" or not note.reviewed
-            forget = self.people[self.owner(note)].forget
-            self.attempt("forget", lambda: forget(note.id), self.standing_for(note) if own else None)
-
-    @rule(number=PICKS)
-    def roll_back(self, number):
-        if note := self.pick(number, lambda note: note.id in self.changesets):
-            changeset = self.changesets[note.id]
-            self.attempt(
-                "roll back", lambda: self.steward.do("rollback", changeset_id=changeset), self.fact_of[note.id]
-            )
-
-    @rule(number=PICKS, times=st.integers(1, 2))
-    def undo(self, number, times):
-        note = self.pick(number, lambda note: note.status != "superseded" and (note.reviewed or not note.live))
-        for _ in range(times if note else 0):
-            fact = self.fact_of[note.id]
-            if undone := self.attempt("undo", lambda: self.steward.do("undo", note.id), fact):
-                self.applies[fact] = self.applies.get(fact, 0) - ("had been applied" in undone.summary)
-                for old in map(self.steward.note, undone.restored):
-                    if old.reviewed and old.status == "applied" and not old.stale_reason and "shop" in old.connections:
-                        assert all(fact in self.facts(name) for name in self.people), (
-                            "an undo left someone with neither"
-                        )
-
-    @rule()
-    def rename(self):
-        old, self.column = self.column, f"amount_{next(self.numbers)}"
-        self.team.alter(f"ALTER TABLE orders RENAME COLUMN {old} TO {self.column}")
-
-        def move():
-            moved = self.steward.do("move", subject=f"orders.{old}", to=self.column)
-            self.fact_of |= {new: self.fact_of[was] for new, was in zip(moved.ids, moved.superseded, strict=True)}
-
-        self.attempt("rename", move)
+    def author(self):
+        return self.chance.choice([self.steward, *(self.people[name] for name in ("ana", "ana", "bob", "bob", "fin"))])
 
     def owner(self, note):
-        return next(name for name, person in self.people.items() if person.caller.user == note.owner)
+        return next(person for person in (self.steward, *self.people.values()) if person.caller.user == note.owner)
 
-    def standing_for(self, note):
-        """The fact that goes with a note, which a correction that only waits does not take along."""
-        return self.fact_of[note.id] if note.reviewed or not note.replaces else None
+    def kind(self):
+        return self.chance.choice([Kind.INSIGHT, Kind.INSIGHT, Kind.NOTE])
 
-    @invariant()
-    def nobody_is_handed_a_note_and_its_correction_as_equals(self):
-        for name, notes in self.handed.items():
-            for fact in self.facts(name):
-                own = [note for note_id, note in notes.items() if self.fact_of[note_id] == fact]
-                waiting = [note for note in own if "replaces" in note and not note["reviewed"]]
-                standing = [note for note in own if note not in waiting]
-                assert len(standing) <= 1, (name, own)
-                assert not (standing and waiting) or "corrected_by" in standing[0], (name, own)
-                mine = [note for note in waiting if note["author"] == self.people[name].caller.user]
-                assert all(int(note["replaces"]) not in notes for note in mine), (name, own)
+    def name(self, note):
+        return "salary" if "vault" in note.connections else self.column
 
-    @invariant()
-    def no_persona_sees_more_than_it_may(self):
-        for name in ("ana", "viewer", "fin"):
-            caller = self.people[name].caller
-            found = self.people[name].find("cents audit", limit=50)
-            notes = [note for note in map(self.steward.note, self.fact_of) if note.live]
-            for note in (note for note in notes if note.text in found or note.id in self.handed[name]):
-                fact = self.fact_of[note.id]
-                shared = note.reviewed and (caller.persona in self.personas[fact] or self.applies.get(fact))
-                assert shared or note.persona == caller.persona, (name, note)
-                assert name == "fin" or "vault" not in note.connections
+    def text(self):
+        return f"The figure is in cents, as of audit {next(self.numbers)}."
 
 
-def test_whatever_people_and_a_steward_do_there_is_one_truth_and_nobody_loses_it(new_home):
-    done = set()
-    budget = settings(max_examples=5, stateful_step_count=25, phases=[Phase.generate])
+def stands(note):
+    """A correction that only waits takes no fact along when it ends."""
+    return note.reviewed or not note.replaces
 
-    run_state_machine_as_test(lambda: Office(new_home, done), settings=budget)
 
-    assert done >= {"capture", "correct", "edit", "approve", "apply", "reject", "undo", "forget", "rename", "roll back"}
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+def test_whatever_people_and_a_steward_do_there_is_one_truth_and_nobody_loses_it(home, seed):
+    office = Office(home, seed)
+
+    office.play(rounds=3)
+
+    assert {step for step, _ in office.story} == set(STEPS)

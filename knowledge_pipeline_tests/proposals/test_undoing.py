@@ -114,17 +114,17 @@ def test_a_rollback_without_datahub_withdraws_the_insight_and_says_what_is_left(
 @pytest.mark.parametrize("kind", [Kind.INSIGHT, Kind.NOTE])
 def test_applying_a_correction_replaces_the_old_text_in_datahub(home, hub, kind):
     team = Team(home)
-    old = team.applied("Amounts are in dollars.", "orders")
+    old = team.applied("Amounts are in pounds.", "orders")
     new = team.bob.teach(CENTS, replaces=old, kind=kind)
     team.steward.do("approve", new)
 
     [change] = team.steward.do("synthesize").changes
-    assert [("dollars" in shown, CENTS in shown) for shown in (change.before, change.after)] == [
+    assert [("pounds" in shown, CENTS in shown) for shown in (change.before, change.after)] == [
         (True, False),
         (False, True),
     ]
     assert team.steward.do("apply").warnings == []
-    assert ("dollars" in hub.edited("orders"), CENTS in hub.edited("orders")) == (False, True)
+    assert ("pounds" in hub.edited("orders"), CENTS in hub.edited("orders")) == (False, True)
     assert team.steward.do("rollback", changeset_id=1).status == "rolled_back"
     assert (list(team.viewer.handed()), team.steward.do("synthesize").total) == ([CENTS], 0)
 
@@ -132,7 +132,7 @@ def test_applying_a_correction_replaces_the_old_text_in_datahub(home, hub, kind)
     assert (hub.edited("orders"), list(team.viewer.handed())) == (None, [CENTS])
     team.steward.do("undo", new)
     team.steward.do("apply")
-    assert "dollars" in hub.edited("orders")
+    assert "pounds" in hub.edited("orders")
 
 
 def test_rolling_back_a_correction_of_any_kind_withdraws_it(home, hub):

@@ -49,11 +49,12 @@ SELECT count(DISTINCT r.id) FILTER (WHERE disputed IS NOT NULL) AS disputed,
 FROM memory_records r LEFT JOIN doubts_of(r) ON true WHERE disputed IS NOT NULL OR corrected_by IS NOT NULL
 
 -- name: preview
--- The latest doubts. Who objected and why is for stewards alone, so the label stands in for it.
-SELECT r.id, r.kind, d.cause, d.at AS since, d.other_id AS other_note,
-       CASE WHEN note_public(r, :open) THEN disputed END AS label,
-       CASE WHEN note_public(r, :open) THEN text ELSE '(not public)' END AS text
-FROM memory_records r, doubts_of(r) d WHERE disputed IS NOT NULL ORDER BY d.at DESC, r.id LIMIT 10
+-- The latest doubts, with the words of only those notes that every persona may see. An objection may quote whatever its
+-- writer could read, so it is shown only if nothing is `restricted`.
+SELECT r.id, r.kind, d.cause, d.at AS since, CASE WHEN public THEN text ELSE '(not public)' END AS text,
+       CASE WHEN shown THEN raised_by END AS raised_by, CASE WHEN shown THEN reason ELSE '(not public)' END AS reason
+FROM memory_records r, doubts_of(r) d, note_public(r, :open) AS public, LATERAL (SELECT public AND NOT :restricted AS shown) s
+WHERE disputed IS NOT NULL ORDER BY d.at DESC, r.id LIMIT 10
 
 -- name: other_claims
 -- What people have said of the same subjects or terms, as far as the caller may see: reviewed and recent notes first.
