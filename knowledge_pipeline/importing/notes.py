@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.write import check_draft
-from knowledge_pipeline.catalog.names import find_subject, unknown_subject
+from knowledge_pipeline.catalog.names import unknown_subject
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.documents.document import Document
@@ -173,7 +173,7 @@ class _Names:
             self._failures |= self._runtime.directory.read_all(set(connections) - self._asked)
             self._asked.update(connections)
             with self._runtime.store.reading() as db:
-                self._found[name, connections] = find_subject(db, storable(name), connections)
+                self._found[name, connections] = self._runtime.directory.find(db, storable(name), connections)
         return self._found[name, connections]
 
     def _require(self, name: str, connections: tuple[str, ...]) -> Subject:

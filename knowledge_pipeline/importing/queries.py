@@ -112,6 +112,9 @@ def _entries(
         database = database or make_url(runtime.settings.connections[connection].address or "dbt://").database
         qualifier = Qualifier(runtime.directory.inventory(connection), role_search_paths(warehouse))
         entries = (replace(entry, sql=qualifier.qualified(entry)) for entry in entries)
+    elif not log:
+        qualifier = Qualifier(runtime.directory.inventory(connection), {}, warehouse.dialect)
+        entries = (replace(entry, sql=qualifier.qualified(entry)) if entry.search_path else entry for entry in entries)
     return _of_database(entries, database, account) if database else entries
 
 

@@ -10,10 +10,11 @@ from knowledge_pipeline.importing.entries import Entry
 from knowledge_pipeline.importing.log_sessions import schemas_of
 from knowledge_pipeline.sqltext.analysis import terms_of
 from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES
+from knowledge_pipeline.sqltext.identifiers import as_needed
 from knowledge_pipeline.sqltext.inventory import Inventory
 from knowledge_pipeline.sqltext.outline import Role
 from knowledge_pipeline.store.queries import named_queries
-from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse, quoted
+from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
 
 QUERIES = named_queries("warehouse/postgres")
 _OWN_SCHEMA = "$user"
@@ -30,8 +31,8 @@ def role_search_paths(warehouse: Warehouse) -> dict[str, tuple[str, ...]]:
 class Qualifier:
     """The log holds the statement as anyone could run it, so that all that is learned from it is on the right table."""
 
-    def __init__(self, inventory: Inventory, by_role: Mapping[str, tuple[str, ...]]) -> None:
-        self._inventory, self._by_role = inventory, by_role
+    def __init__(self, inventory: Inventory, by_role: Mapping[str, tuple[str, ...]], dialect: str = "postgres") -> None:
+        self._inventory, self._by_role, self._dialect = inventory, by_role, dialect
         self._schemas = {table.schema for table in inventory.tables}
         self._with_path = lru_cache(maxsize=32)(lambda path: replace(inventory, search_path=path))
         self._usual = self._existing(inventory.search_path, "")
@@ -43,12 +44,12 @@ class Qualifier:
         if path == self._usual or len(entry.sql) > MAX_SQL_BYTES:
             return entry.sql
         words, changed = [], False
-        for term in terms_of(entry.sql, "postgres", self._with_path(path)):
+        for term in terms_of(entry.sql, self._dialect, self._with_path(path)):
             table, text = term.table, term.text
             by_path = term.role is Role.TABLE and len(term.parts) == 1 and table and table.schema in path
             if by_path and table and (table.schema not in self._usual or self._inventory.find(table.name) is not table):
-                plain = table.schema.isidentifier() and table.schema.islower()
-                text, changed = f"{table.schema if plain else quoted(table.schema)}.{text}", True
+                parts = [table.schema] if self._dialect == "postgres" else table.schema.split(".")
+                text, changed = ".".join([*(as_needed(part, self._dialect) for part in parts), text]), True
             words.append(" " * term.spaced + text)
         return "".join(words).lstrip() if changed else entry.sql
 

@@ -40,7 +40,7 @@ _NOISE = re.compile(
     r"\. (?:Expecting:|Expected:|You might need) .*"
     r"|\(in line .*|\" \(code: .*|(?<=\w)\(\d+(?:, ?\d+)?\)|In line \d+ >>.*<<"
     r"|[.:;?]? (?:In (?:scope|query) [A-Z]|Maybe you meant|Did you mean|SQLSTATE|Expected one of|at \[\d+:\d+\]).*"
-    r"|; check the manual .*? to use| \([A-Z_]+\)(?: \(version .*)?$|['\"], 'F': .*"
+    r"|; check the manual .*? to use| \([A-Z_]+\)(?: \(version .*)?$|['\"], 'F': .*| \(request_id=.*"
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"`])(.*?)\1(?!\w)""")
 _SIGNATURE = re.compile(r"\w+\([A-Z_, ]+\)")

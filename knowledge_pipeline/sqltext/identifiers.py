@@ -27,6 +27,11 @@ def quote(name: str, dialect: str) -> str:
     return opening + name.replace(closing, closing * 2) + closing
 
 
+def as_needed(name: str, dialect: str) -> str:
+    """In quotes only if the engine would not find it without."""
+    return name if name.isidentifier() and looked_up(name, False, dialect) in ("", name) else quote(name, dialect)
+
+
 def split_name(written: str) -> list[tuple[str, bool]]:
     """Each part of a dotted name in any engine's quotes, and whether it had them. Empty if it is no such name."""
     parts, position = [], 0

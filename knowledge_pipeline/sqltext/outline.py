@@ -105,7 +105,7 @@ def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
     root = Scope()
     terms = _terms(lexemes, root)
     edge = Term(Kind.SYMBOL, ";", (";",), False, root, ";")
-    neighbours = list(zip([edge, *terms], terms, [*terms[1:], edge], strict=False))
+    neighbours = list(zip(_before_each(terms, edge), terms, [*terms[1:], edge], strict=False))
     levels = [_Level(root, None, is_query=True)]
     for before, term, after in neighbours:
         if not _follow_grammar(levels, before, term):
@@ -117,6 +117,17 @@ def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
         if term.role is Role.COLUMN or (term.role is Role.SYNTAX and _may_be_column(before, term, after)):
             _resolve(term, aliases, everything, _stands_alone(before, term, after))
     return terms
+
+
+def _before_each(terms: Sequence[Term], edge: Term) -> list[Term]:
+    """The term before each. After `SELECT TOP 5` or `TOP (5)` comes the first item, and no alias of the 5."""
+    before = [edge, *terms]
+    for at in range(1, len(terms) - 2):
+        if terms[at].word == "top" and terms[at - 1].syntax in ("select", "distinct", "all"):
+            count = 2 if terms[at + 1].syntax == "(" else 1
+            if terms[at + count].kind is Kind.NUMBER and at + 2 * count < len(terms):
+                before[at + 2 * count] = terms[at - 1]
+    return before
 
 
 def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:

@@ -9,7 +9,20 @@ from hypothesis import strategies as st
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.guard import MAX_NESTING, MAX_SQL_BYTES, require_read
 
-DIALECTS = ("postgres", "sqlite", "duckdb", "trino", "sqlpp", "mysql", "")
+DIALECTS = (
+    "postgres",
+    "sqlite",
+    "duckdb",
+    "trino",
+    "sqlpp",
+    "mysql",
+    "snowflake",
+    "bigquery",
+    "databricks",
+    "redshift",
+    "clickhouse",
+    "",
+)
 SEEDED = settings(max_examples=150)
 
 READS = [
@@ -85,6 +98,14 @@ def test_reads_pass_and_everything_else_is_refused(dialect):
         ("sqlpp", 'SELECT VALUE {"a": {"b": {{1}}}} FROM `delete` d WHERE d.a = "x\\"; DROP" // ; DROP'),
         ("sqlpp", "SELECT * FROM a /*+ indexnl */ JOIN b ON SOME x IN a.xs SATISFIES x = b.id"),
         ("mysql", "SELECT insert('abc', 1, 1, 'x'), truncate(1.5, 0)"),
+        ("postgres", 'SELECT U&"caf\\00e9" FROM t'),
+        ("mysql", "SELECT /*+ NO_ICP(t) */ 1--1, `delete` FROM t USE INDEX (i) # DROP"),
+        ("snowflake", "SELECT a:b.c::string, $$; DROP$$, system$typeof(a) FROM IDENTIFIER('t') // DROP"),
+        ("snowflake", 'SHOW TABLES ->> SELECT "name" FROM $1'),
+        ("bigquery", "SELECT commit, count(commit), r'\\d' FROM my-cloud-1.shop.t WHERE url = '' GROUP BY commit"),
+        ("databricks", "SELECT transform(a, x -> x + 1L) FROM t JOIN u USING (id) /* a comment */"),
+        ("clickhouse", "SELECT URLHash(url), $$; DROP$$ FROM merge('shop', 't') FINAL"),
+        ("tsql", "SELECT TOP (3) [set], N'x', 0x1F, 1.5e3 FROM db..t WITH (NOLOCK) INNER MERGE JOIN #u ON 1 = 1"),
     ],
 )
 def test_a_read_in_an_engines_own_syntax_passes(dialect, sql):
@@ -119,6 +140,32 @@ def test_a_read_in_an_engines_own_syntax_passes(dialect, sql):
         ("trino", "SELECT * FROM TABLE(other.system.query(query => 'DELETE FROM t'))"),
         ("mysql", "SELECT load_file('f')"),
         ("mysql", "SELECT 1 /*! INTO OUTFILE 'f' */"),
+        ("postgres", "SELECT u&\"pg_read_fil\\+000065\"('f')"),
+        ("postgres", "SELECT U&\"pg_read_fil!0065\" UESCAPE '!' ('f')"),
+        ("redshift", "SELECT pg_terminate_backend(1)"),
+        ("mysql", "SELECT @a := 1"),
+        ("mysql", "SELECT * FROM t LOCK IN SHARE MODE"),
+        ("mysql", "SELECT NEXT VALUE FOR s"),
+        ("mysql", "SELECT 1 /* /* */, load_file('f') -- */"),
+        ("mysql", "SELECT 1 -- \r'\n, load_file('f') -- '"),
+        ("snowflake", "SELECT 1 ->> UNDROP TABLE t"),
+        ("snowflake", "SELECT system$abort_session(1)"),
+        ("snowflake", "SELECT IDENTIFIER('system$abort_session')(1)"),
+        ("snowflake", "SELECT s.nextval"),
+        ("snowflake", "WITH p AS PROCEDURE () RETURNS int LANGUAGE SQL AS $$ x $$ CALL p()"),
+        ("bigquery", "SELECT * FROM EXTERNAL_QUERY('c', 'DELETE FROM t')"),
+        ("databricks", "FROM t INSERT OVERWRITE u SELECT *"),
+        ("databricks", "SELECT reflect('a', 'b')"),
+        ("databricks", "SELECT TRANSFORM (a) USING 'cat' FROM t"),
+        ("clickhouse", "SELECT * FROM s3Cluster('c', 'f')"),
+        ("clickhouse", "SELECT 1 // '\n, file('f') -- '"),
+        ("clickhouse", "SELECT \u2018 ' \u2019, file('f') -- '"),
+        ("tsql", "SELECT 0xDROP TABLE t"),
+        ("tsql", "SELECT 1\x01DROP TABLE t"),
+        ("tsql", "SELECT $1. DROP TABLE t"),
+        ("tsql", "SELECT 1 SET IMPLICIT_TRANSACTIONS OFF"),
+        ("tsql", "SELECT 1 AS a DISABLE TRIGGER ALL ON t"),
+        ("tsql", "SELECT * FROM t WITH (TABLOCKX)"),
         ("tsql", "SELECT 1 DROP TABLE t"),
         ("tsql", "SELECT 1 EXEC('DROP TABLE t')"),
     ],

@@ -1,9 +1,22 @@
+import json
+from pathlib import Path
+
 import pytest
 
+from knowledge_pipeline.advice.suggestions import suggest
 from knowledge_pipeline.errors import ErrorKind
-from knowledge_pipeline.sqltext.analysis import analyze
-from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.analysis import analyze, terms_of
+from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
+from knowledge_pipeline.warehouse.engines import all_engines, dialect_of
 from knowledge_pipeline.warehouse.failures import classify, masked_failure
+from knowledge_pipeline.warehouse.model import MAX_ERROR, QueryError
+
+# Each says where it came from: an engine that ran, or the wording in its maker's documents and in bug reports.
+ERRORS = [json.loads(line) for line in Path(__file__).with_name("errors.jsonl").read_text().splitlines()]
+ORDERS = Table("", "orders", tuple(Column(name, "int") for name in ("id", "customer_id", "amount", "status")))
+SHOP = Inventory((ORDERS, Table("", "customers", (Column("id", "int"), Column("name", "text")))))
+# As other tools pass an error on.
+WRAPPERS = [str, "Error executing tool query:\n{}".format, lambda error: json.dumps({"error": error})]
 
 # As Trino 434 and AsterixDB 0.9.8 gave them. learning/test_fixes.py runs the other engines.
 RECORDED = [
@@ -46,3 +59,45 @@ def test_an_error_keeps_its_prose_and_the_statements_names_but_no_value(error, n
     statement = analyze('SELECT total FROM orders WHERE name = "Ada Byron"', "postgres", Inventory())
     failure = masked_failure(error, statement)
     assert (failure.name, failure.message) == (name, message)
+
+
+@pytest.mark.parametrize("engine", all_engines(), ids=lambda engine: engine.engine)
+def test_each_engines_errors_are_classed_and_named_and_a_wrong_name_gets_the_right_suggestion(engine):
+    cases = [case for case in ERRORS if case["engine"] == engine.engine]
+    meant = {"amont": "amount", "ordrs": "orders"}
+    assert any(case["name"] == "amont" for case in cases)
+
+    for case in cases:
+        statement = analyze(case["sql"], engine.dialect, SHOP)
+        for error in (wrap(case["error"]) for wrap in WRAPPERS):
+            failure = masked_failure(error, statement)
+            assert (failure.error_class, failure.word) == (case["class"], case["name"]), error
+            assert "private" not in repr(failure)
+            if case["name"] in meant:
+                terms = terms_of(case["sql"], engine.dialect, SHOP)
+                assert suggest(terms, failure, SHOP, {})[0] == meant[case["name"]], error
+
+
+@pytest.mark.parametrize(
+    ("engine", "message"),
+    [
+        ("snowflake", "invalid identifier 'AMONT'"),
+        ("bigquery", "? Unrecognized name: amont"),
+        ("databricks", "A column, variable, or function parameter with name `amont` cannot be resolved"),
+        ("clickhouse", "Unknown expression identifier `amont`"),
+        ("mysql", "Unknown column 'amont' in '?'"),
+        ("redshift", 'column "amont" does not exist in orders'),
+        ("sqlserver", "Invalid column name 'amont'."),
+    ],
+)
+def test_what_is_logged_is_the_cause_without_the_drivers_words_around_it(engine, message):
+    case = next(case for case in ERRORS if case["engine"] == engine)
+
+    assert masked_failure(case["error"], analyze(case["sql"], dialect_of(engine), SHOP)).message == message
+
+
+def test_a_long_error_keeps_both_its_ends():
+    message = QueryError(f"Could not convert string '{'x' * 5_000_000}' to INT32").message
+
+    assert len(message) == MAX_ERROR and "(cut from 5,000,036 characters)" in message
+    assert message.startswith("Could not convert string 'x") and message.endswith("x' to INT32")

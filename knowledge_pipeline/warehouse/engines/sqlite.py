@@ -40,11 +40,11 @@ class SQLite(Warehouse):
         "use date() and strftime(). Dividing integers drops the fraction. LIKE ignores case; = does not."
     )
     errors = r"""
-        unknown_table    no such table: (.+)
+        unknown_table    no such table: ([^"]+)
         unknown_column   no such column: "([^"]+)" - should this be
-        unknown_column   no such column: (.+)
+        unknown_column   no such column: ([^"]+)
         unknown_column   cannot join using column (\S+)
-        ambiguous_column ambiguous column name: (.+)
+        ambiguous_column ambiguous column name: ([^"]+)
         unknown_function no such function: (\S+)
         type_mismatch    wrong number of arguments to function (\w+)|datatype mismatch
         grouping         misuse of (?:aliased )?aggregate|aggregate functions are not allowed

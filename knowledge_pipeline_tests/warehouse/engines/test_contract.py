@@ -10,7 +10,7 @@ import pytest
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.sqltext.guard import require_read
 from knowledge_pipeline.warehouse.cancel import Cancel
-from knowledge_pipeline.warehouse.model import QueryError
+from knowledge_pipeline.warehouse.model import MAX_ERROR, QueryError
 from knowledge_pipeline_tests.programs import eventually
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS
 
@@ -172,6 +172,18 @@ def test_the_engines_own_message_names_what_is_unknown_and_the_next_query_runs(w
         assert isinstance(error, QueryError) and name in error.message
     assert isinstance(failure(warehouse.query, "SELECT 1 +", LIMITS), QueryError)
     assert warehouse.query("SELECT count(*) AS n FROM orders", LIMITS).rows == [[20]]
+
+
+def test_an_error_that_echoes_a_huge_value_is_cut(site, warehouse):
+    sql = {
+        "postgres": "SELECT repeat('x', 3000000)::int",
+        "duckdb": "SELECT repeat('x', 3000000)::int",
+        "sqlite": "SELECT json_extract('{}', hex(zeroblob(1500000)))",
+    }.get(site.engine, f"SELECT 1 FROM {'x' * 100_000}")
+
+    error = failure(warehouse.query, sql, LIMITS)
+
+    assert isinstance(error, QueryError) and len(error.message) <= MAX_ERROR
 
 
 def test_each_read_only_layer_stops_a_write_alone(site, warehouse, request):

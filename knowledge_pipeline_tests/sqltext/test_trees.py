@@ -1,0 +1,22 @@
+import pytest
+
+from knowledge_pipeline.advice.filters import validate_filter
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.sqltext.inventory import Inventory
+from knowledge_pipeline.sqltext.trees import MAX_DEPTH, parse
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"), [("(", ")"), ("f(", ")"), ("NOT ", ""), ("- ", ""), ("CASE WHEN a THEN ", " END")]
+)
+def test_the_depth_that_is_parsed_is_the_same_in_every_build_of_sqlglot(opening, closing):
+    def nested(depth):
+        return parse(opening * depth + "a" + closing * depth, "postgres")
+
+    assert nested(MAX_DEPTH) is not None
+    assert nested(MAX_DEPTH + 1) is nested(2000) is None
+
+
+def test_a_filter_nested_too_deep_is_refused():
+    with pytest.raises(KnowledgeError, match="must be one SQL condition"):
+        validate_filter("(" * 400 + "a" + ")" * 400, "postgres", Inventory(), ())
