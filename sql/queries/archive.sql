@@ -4,7 +4,7 @@ SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL timezone =
 
 -- name: is_used
 -- Whether the store holds anything that a person or an agent said, ran or decided.
-SELECT EXISTS (SELECT FROM memory_records WHERE source IS NULL OR reviewed OR status = 'rejected')
+SELECT EXISTS (SELECT FROM memory_records WHERE source IS NULL OR status = 'rejected' OR reviewed AND source <> 'document_notes')
     OR EXISTS (SELECT FROM query_events) OR EXISTS (SELECT FROM note_feedback)
 
 -- name: begin_import

@@ -43,7 +43,7 @@ def read_rows(document: Document, rows: Iterable[Row], context: Mentions, headin
 
 
 def spellings(term: str) -> list[str]:
-    """ "Annual recurring revenue (ARR)" is two names, and "Revenue (net)" is one."""
+    """Its names: two in "Annual recurring revenue (ARR)", and one in "Revenue (net)"."""
     term = term.replace("`", "")
     both = _OTHER_NAME.fullmatch(term)
     return [both[1], both[2]] if both and (both[1].isupper() or both[2].isupper()) else [term]
@@ -99,6 +99,9 @@ class _Sheet:
         of_table = bool("table" in places or self._context.subjects or self._context.ambiguous or "." in name)
         if cell["about_table"]:
             self._describe(line, "", cell["about_table"])
+        if places.keys() >= {"text", "subjects"}:
+            self._state(line, row)
+            return
         if not (meaning := self._meaning(row)):
             return
         if "column" in places:
@@ -165,17 +168,30 @@ class _Sheet:
         else:
             self._document.report(line, f"Nothing is named `{name[:200]}`." if name else "It names no table or column.")
 
+    def _state(self, line: int, row: Sequence[str]) -> None:
+        header = self._header
+        text, names = header.cell(row, "text"), _listed(header.cell(row, "subjects"))
+        named = mentions(self._document.gazetteer, " ".join(f"`{name}`" for name in names) or text)
+        if names and not (named.subjects or named.ambiguous):
+            self._document.report(line, f"Nothing is named `{names[0][:200]}`.")
+        else:
+            self._document.add(line, text, named, _listed(header.cell(row, "term")))
+
     def _define(self, line: int, term: str, meaning: str, row: Sequence[str]) -> None:
         if not term:
             self._document.report(line, "It names no term.")
             return
-        others = [name.strip() for name in re.split("[,;\u3001]", self._header.cell(row, "synonyms")) if _written(name)]
+        others = _listed(self._header.cell(row, "synonyms"))
         if others:
             meaning = f"{meaning.removesuffix('.')}. Also called {', '.join(others)}."
         own = heading_mentions(self._document.gazetteer, self._header.cell(row, "table"), Mentions())
         context = replace(own, plain=False) if own.subjects else self._context
         named = mentions(self._document.gazetteer, meaning, context)
         self._document.add(line, definition(term, self._heading, meaning), named, [*spellings(term), *others])
+
+
+def _listed(cell: str) -> list[str]:
+    return [name.strip() for name in re.split("[,;|\u3001]", cell) if _written(name.strip())]
 
 
 def _joined(row: Sequence[str]) -> str:

@@ -31,8 +31,12 @@ class Gazetteer:
     def __init__(self, listings: Sequence[Listing]) -> None:
         self._listings = listings
         self._named: dict[tuple[SubjectKind, str], list[Listing]] = defaultdict(list)
+        self._held: dict[tuple[int | None, str], list[Listing]] = defaultdict(list)
         for listing in listings:
-            self._named[listing.subject.kind, listing.subject.name.casefold()].append(listing)
+            subject = listing.subject
+            self._named[subject.kind, subject.name.casefold()].append(listing)
+            if subject.table:
+                self._held[subject.table_id, subject.name.casefold()].append(listing)
         self._tables = {found.subject.id: found.subject for found in listings if not found.subject.table}
 
     @classmethod
@@ -55,9 +59,8 @@ class Gazetteer:
         return [subject for subject in best if subject in stored] or best
 
     def columns_of(self, tables: Iterable[Subject], name: str) -> list[Subject]:
-        ids = {table.id for table in tables}
-        named = self._named.get((SubjectKind.COLUMN, _QUOTES.sub("", name).casefold()), ()) if ids else ()
-        return _best([listing for listing in named if listing.subject.table_id in ids], name, ())
+        key = _QUOTES.sub("", name).casefold()
+        return _best([one for table in dict.fromkeys(tables) for one in self._held.get((table.id, key), ())], name, ())
 
     def table_of(self, subject: Subject) -> Subject:
         return self._tables[subject.table_id or subject.id]

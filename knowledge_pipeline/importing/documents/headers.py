@@ -9,6 +9,8 @@ from knowledge_pipeline.importing.records import column_key
 
 # Each is matched against a header's words run together, without a last "name". An earlier spelling wins.
 _SPELLINGS = {
+    "text": ("text",),  # with `subjects`, as `import notes` takes it
+    "subjects": ("subjects?",),
     "table": (
         "(?:source|target|physical|db|database|dbt|sql)?(?:table|tbl|model|view|relation)(?:orview|view)?",
         "tabellen?|tabla|tabela|(?:数据)?表|テーブル(?:物理)?",
@@ -20,7 +22,9 @@ _SPELLINGS = {
         "(?:data)?element|property|physical|technical",
     ),
     "schema": ("(?:table|source)?schema|dataset",),
-    "term": ("(?:business|glossary)?(?:term|metric|kpi|concept|measure|acronym)|begriff|terme|término|术语|指标|用語",),
+    "term": (
+        "(?:business|glossary)?(?:term|metric|kpi|concept|measure|acronym)s?|begriff|terme|término|术语|指标|用語",
+    ),
     "synonyms": ("synonyms?|alias(?:es)?|aka|alsoknownas|alsocalled|othernames|abbreviations?",),
     "name": ("",),
     "about_table": ("(?:table|model|view|entity)(?:description|desc|comment|definition|notes?)",),
@@ -45,7 +49,7 @@ class Header:
 
     @classmethod
     def of(cls, row: Sequence[str]) -> Self | None:
-        """None unless it has a column that names something, and one that explains it."""
+        """None unless it has a column that names something, and one that says something of it."""
         keys = [_key(cell) if cell.strip() else None for cell in row]
         places: dict[str, int] = {}
         for role, spellings in _SPELLINGS.items():
@@ -53,7 +57,8 @@ class Header:
             fitting = (at for spelling in spellings for at, key in free if re.fullmatch(spelling, key))
             if (place := next(fitting, None)) is not None:
                 places[role] = place
-        if not places.keys() & {"table", "column", "term", "name"} or not places.keys() & {"meaning", "about_table"}:
+        describes = places.keys() & {"table", "column", "term", "name"} and places.keys() & {"meaning", "about_table"}
+        if not (describes or places.keys() >= {"text", "subjects"}):
             return None
         details = (at for at, key in enumerate(keys) if key and at not in places.values() and _DETAILS.fullmatch(key))
         return cls(tuple(cell.strip() for cell in row), places, tuple(details))

@@ -14,7 +14,7 @@ from knowledge_pipeline.memory.glossary import UNSPACED
 
 _PART = rf"""(?:"[^"\n]{{1,128}}"|\[[^\[\]\n]{{1,128}}\](?=\.)|(?<=\.)\[[^\[\]\n]{{1,128}}\]|[^\W{UNSPACED}]++)"""
 _NAME = re.compile(rf"{_PART}(?:\.{_PART})*+")
-_PIECE = re.compile(rf"https?://\S+|\S+@\S+|`(?P<code>[^`]+)`|(?P<name>{_NAME.pattern})")
+_PIECE = re.compile(rf"https?://\S+|[\w.+-]{{1,64}}@\S+|`(?P<code>[^`]+)`|(?P<name>{_NAME.pattern})")
 _VALUE = re.compile(r"(?<!\()'[^']*'")  # but not the name in ref('orders')
 _IDENTIFIER = re.compile(r"[_.\d\"]|[a-z][A-Z]")
 _NOUN = "(?:table|view|model|column|field)s?"

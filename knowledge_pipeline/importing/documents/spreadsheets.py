@@ -32,8 +32,6 @@ def find_header(head: Sequence[Line]) -> tuple[Line, str] | None:
 
 def read_csv(document: Document, lines: Iterator[Line]) -> None:
     head, lines = peek(lines)
-    if not head:
-        return
     if not (found := find_header(head)):
         raise KnowledgeError(ErrorKind.INVALID, NO_HEADER)
     (start, header), separator = found

@@ -106,7 +106,7 @@ def _text(file: Path) -> str:
     with suppress(UnicodeError):
         if "\0" not in (text := file.read_text(encoding="utf-8-sig")):
             return text
-    raise KnowledgeError(ErrorKind.INVALID, "It is not UTF-8 text. Save it as UTF-8.")
+    raise KnowledgeError(ErrorKind.INVALID, "It is not UTF-8 text, or it holds a NUL. Save it as UTF-8.")
 
 
 def _drafts(db: Connection, document: Document) -> list[Draft]:

@@ -53,6 +53,17 @@ def test_a_file_named_for_its_table_needs_no_column_for_it_and_a_glossary_gives_
     assert (term.terms, [subject.name for subject in term.subjects]) == (("Net sales", "NS", "turnover"), ["amount"])
 
 
+def test_a_sheet_of_notes_with_their_subjects_is_read_as_it_is():
+    found = read(
+        "text,subjects,terms/Both are in cents.,orders.amount; refunds.amount,/A sale is one of them.,orders,Sale"
+    )
+    assert filed(found) == [
+        ("Both are in cents.", "orders.amount refunds.amount"),
+        ("A sale is one of them.", "orders"),
+    ]
+    assert found.drafts[1].terms == ("Sale",)
+
+
 def test_a_row_is_never_filed_on_another_table_than_its_own():
     found = read("orders/Column,Description/amount,In cents//invoices/Column,Description/status,Sent or not")
     assert filed(found) == NOTES[:1]

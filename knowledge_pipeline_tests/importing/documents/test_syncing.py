@@ -69,7 +69,7 @@ def test_a_row_that_is_rewritten_and_moved_still_replaces_its_note(wiki):
         ("data.md", CENTS.encode("utf-16"), "not UTF-8"),
         ("data.md", "Köln".encode("cp1252"), "not UTF-8"),
         ("data.md", b"x" * 5_000_001, "over 5,000,000 bytes"),
-        ("d.csv", ROWS.replace("Description", "Dscrptn"), "header"),
+        ("d.csv", "", "header"),
         ("d.csv", ROWS.replace("3 is", '"3 is'), "line 2: A quote is left open"),
     ],
     ids=range(5),
