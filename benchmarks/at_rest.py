@@ -16,7 +16,7 @@ from knowledge_pipeline_tests.homes import SHOP, Home
 from knowledge_pipeline_tests.programs import eventually, free_port
 
 QUIET_SECONDS = 65  # two turns of the conditions
-PARTS = ("supervisor", "daemon", "dagster_webserver", "grpc", "mcp", "postgres")
+PARTS = ("supervisor", "dagster-daemon", "dagster-webserver", "grpc", "mcp", "postgres")
 
 
 def cpu_seconds(home: Home) -> Counter[str]:

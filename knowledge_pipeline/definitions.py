@@ -6,7 +6,8 @@ from importlib import import_module
 import dagster as dg
 
 import knowledge_pipeline.defs as domains
-from knowledge_pipeline.defs.automation import automation_sensor, with_note_deps
+from knowledge_pipeline.defs.automation import with_note_deps
+from knowledge_pipeline.defs.conditions import ConditionsSensor
 from knowledge_pipeline.defs.executor import executor
 from knowledge_pipeline.defs.resources import KnowledgeResource
 
@@ -27,7 +28,7 @@ def assemble(*more: dg.Definitions) -> dg.Definitions:
         assets=assets,
         asset_checks=parts.asset_checks,
         jobs=[*(parts.jobs or ()), refresh],
-        sensors=[*(parts.sensors or ()), automation_sensor(keys)],
+        sensors=[*(parts.sensors or ()), ConditionsSensor(keys)],
         schedules=parts.schedules,
         resources={"knowledge": KnowledgeResource()},
         executor=executor,  # for the runs that belong to no job: those of conditions, and of "Materialize all"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -17,7 +16,8 @@ FIRST = When.initial_evaluation().with_label("at the first start")
 FAILED = (When.execution_failed() & When.cron_tick_passed("*/2 * * * *")).with_label("its last run failed")
 
 Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
-_declarations: dict[dg.AssetKey, Callable[[Sequence[dg.AssetKey]], dg.AssetsDefinition]] = {}
+Declaration = Callable[[Callable[..., Any], Sequence[dg.AssetKey]], dg.AssetsDefinition]
+_declarations: dict[dg.AssetKey, tuple[Declaration, Callable[..., Any]]] = {}
 
 
 def upon(*causes: When[Any]) -> When[Any]:
@@ -28,7 +28,8 @@ def upon(*causes: When[Any]) -> When[Any]:
     cause: When[Any] = FIRST
     for each in causes:
         cause |= each
-    return (cause.since(When.newly_requested()) | FAILED) & ~When.in_progress() & ~When.any_deps_in_progress()
+    unanswered = cause.since(When.newly_requested() & ~cause).with_label("a change that no run has seen")
+    return (unanswered | FAILED) & ~When.in_progress() & ~When.any_deps_in_progress()
 
 
 def memory_asset(
@@ -65,21 +66,29 @@ def memory_asset(
     return extensible(declare)
 
 
-def extensible(declare: Callable[[Callable[..., Any], Sequence[dg.AssetKey]], dg.AssetsDefinition]) -> Decorator:
+def extensible(declare: Declaration) -> Decorator:
     """A decorator whose assets `with_deps` can declare again."""
 
     def decorate(function: Callable[..., Any]) -> dg.AssetsDefinition:
         asset = declare(function, ())
-        _declarations[asset.key] = partial(declare, function)
+        _declarations[asset.key] = declare, function
         return asset
 
     return decorate
 
 
+def function_of(asset: dg.AssetsDefinition) -> Callable[..., Any]:
+    """The function that one of our assets was declared with. To call the asset would build a whole instance."""
+    return _declarations[asset.key][1]
+
+
 def with_deps(asset: dg.AssetsDefinition, keys: Iterable[dg.AssetKey]) -> dg.AssetsDefinition:
     """One of our assets, downstream of `keys` too. `map_asset_specs` would draw the edges, but not order the steps."""
     more = sorted({*keys} - {asset.key, *asset.dependency_keys})
-    return _declarations[asset.key](more) if more else asset
+    if not more:
+        return asset
+    declare, function = _declarations[asset.key]
+    return declare(function, more)
 
 
 def with_note_deps(assets: Sequence[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
@@ -87,14 +96,3 @@ def with_note_deps(assets: Sequence[dg.AssetsDefinition]) -> list[dg.AssetsDefin
     specs = [spec for asset in assets for spec in asset.specs]
     holders, readers = ({spec.key for spec in specs if tag in spec.tags} for tag in (HOLDS_NOTES, READS_NOTES))
     return [with_deps(asset, holders) if asset.keys & readers else asset for asset in assets]
-
-
-def automation_sensor(keys: Iterable[dg.AssetKey]) -> dg.SensorDefinition:
-    """The sensor that evaluates the conditions of these assets, and of no other in the same code location."""
-    return dg.AutomationConditionSensorDefinition(
-        "knowledge_automation_sensor",
-        target=dg.AssetSelection.assets(*keys),
-        minimum_interval_seconds=30,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Runs the assets downstream of a change, and those whose last run failed.",
-    )

@@ -92,7 +92,7 @@ learning_job = dg.define_asset_job(
 )
 
 
-@sensing(learning_job, seconds=20)
+@sensing(learning_job, seconds=15)
 def new_fixes_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SkipReason:

@@ -3,11 +3,11 @@
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
 
-from knowledge_pipeline.defs.automation import HOLDS_NOTES, Decorator, extensible, upon
+from knowledge_pipeline.defs.automation import HOLDS_NOTES, Decorator, extensible, function_of, upon
 from knowledge_pipeline.defs.resources import KnowledgeResource
 
 DATA_VERSION, CHANGES = "dagster/data_version", "knowledge/changes"
@@ -68,7 +68,7 @@ def report_changes(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource, source: dg.AssetsDefinition, otherwise: str
 ) -> dg.SensorResult | dg.SkipReason:
     """Observe a source with no run, and report it if its data version is new. Conditions start what follows."""
-    if not (news := news_of(context.instance, source.key, cast(dg.ObserveResult, source(knowledge)))):
+    if not (news := news_of(context.instance, source.key, function_of(source)(knowledge))):
         return dg.SkipReason(otherwise)
     return dg.SensorResult(asset_events=news, skip_reason=f"{source.key.to_user_string()} changed. {FOLLOWS}")
 

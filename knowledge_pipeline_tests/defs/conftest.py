@@ -16,11 +16,14 @@ class Daemon:
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
         }
         self._cursor = None
+        self._cursors = {}
 
     def tick(self, sensor):
         """Evaluate a sensor, and record what it reports."""
-        context = dg.build_sensor_context(self.instance, resources=self._resources, definitions=defs)
+        cursor = self._cursors.get(sensor.name)
+        context = dg.build_sensor_context(self.instance, cursor, resources=self._resources, definitions=defs)
         result = sensor.evaluate_tick(context)
+        self._cursors[sensor.name] = result.cursor
         for event in result.asset_events:
             self.instance.report_runless_asset_event(event)
         return result

@@ -4,13 +4,14 @@ import dagster as dg
 
 from knowledge_pipeline.definitions import assemble, defs
 from knowledge_pipeline.defs.automation import READS_NOTES, memory_asset
+from knowledge_pipeline.defs.conditions import ConditionsSensor
 from knowledge_pipeline.defs.notes import new_notes_sensor
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.recall import index
 from knowledge_pipeline_tests.homes import put
 
 SPECS = {spec.key.path[0]: spec for spec in defs.resolve_all_asset_specs()}
-NOON = datetime.now(UTC).replace(hour=12, minute=0, second=1) + timedelta(days=1)
+NOON = datetime.now(UTC).replace(hour=12, minute=0, second=1) - timedelta(days=1)
 
 
 def test_every_asset_has_a_condition_and_every_step_that_writes_is_retried():
@@ -37,11 +38,11 @@ def test_a_written_note_starts_its_readers_once_and_a_failed_run_is_tried_again(
         attempts.append(1)
         raise KnowledgeError(ErrorKind.UNAVAILABLE, "The index is out of reach.")
 
-    assert daemon.due(NOON) == {*SPECS}
     daemon.run()
+    assert daemon.due(NOON) == {*SPECS}
     assert not daemon.tick(new_notes_sensor).asset_events
-    assert daemon.due(NOON) == set()
 
+    # This change comes in the very turn after a request, where `eager()` would drop it.
     put(runtime, "Amounts are in cents.", "orders.amount")
     assert [len(daemon.tick(new_notes_sensor).asset_events) for _ in range(2)] == [1, 0]
     due = daemon.due(NOON)
@@ -56,3 +57,14 @@ def test_a_written_note_starts_its_readers_once_and_a_failed_run_is_tried_again(
     assert daemon.due(NOON + timedelta(minutes=2)) == {"term_statistics"}
     daemon.run("term_statistics")
     assert daemon.due(NOON + timedelta(hours=6)) == set()
+
+
+def test_at_rest_the_conditions_are_not_evaluated_and_a_change_wakes_them(runtime, daemon):
+    sensor = ConditionsSensor([dg.AssetKey("term_statistics")])
+    daemon.tick(new_notes_sensor)
+    ticks = [daemon.tick(sensor) for _ in range(4)]  # one spare, should the hour turn
+    assert [len(tick.run_requests) for tick in ticks] == [1, 0, 0, 0]
+    assert any("Nothing has happened" in str(tick.skip_message) for tick in ticks)
+    put(runtime, "Amounts are in cents.", "orders.amount")
+    daemon.tick(new_notes_sensor)
+    assert [len(daemon.tick(sensor).run_requests) for _ in range(2)] == [1, 0]

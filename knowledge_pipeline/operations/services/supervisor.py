@@ -14,7 +14,7 @@ from subprocess import Popen
 import httpx
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.operations.services import daemon
+from knowledge_pipeline.operations.services import dagster_command
 from knowledge_pipeline.operations.services.processes import dagster_folder, last_words, log_file, spawn, trim_log
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store
@@ -38,11 +38,12 @@ class Supervisor:
         self._workspace = dagster_folder(settings.home) / "workspace.yaml"
         code = ("--module-name", "knowledge_pipeline.definitions", "--attribute", "defs", "--location-name", LOCATION)
         shared = ("--workspace", self._workspace, "--log-level", "warning")
+        address = ("-h", "127.0.0.1", "-p", settings.server.dagster_port)
         self._commands: dict[str, tuple[object, ...]] = {
             "mcp": ("knowledge_pipeline", "mcp", "--http", "--no-housekeeping"),
             "dagster-code": ("dagster", "api", "grpc", "--socket", self._socket, "--log-level", "warning", *code),
-            "dagster-webserver": ("dagster_webserver", "-h", "127.0.0.1", "-p", settings.server.dagster_port, *shared),
-            "dagster-daemon": (daemon.__name__, "run", *shared),
+            "dagster-webserver": (dagster_command.__name__, "dagster-webserver", *address, *shared),
+            "dagster-daemon": (dagster_command.__name__, "dagster-daemon", "run", *shared),
         }
 
     def start(self) -> None:
