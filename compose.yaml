@@ -43,7 +43,7 @@ services:
   # Runs execute here. Whoever reaches this port can run code, so it is not published.
   dagster-code:
     <<: *pipeline
-    command: [dagster, api, grpc, --host=0.0.0.0, --port=4000, --module-name=knowledge_pipeline.definitions, --attribute=defs]
+    command: [dagster, api, grpc, --host=0.0.0.0, --port=4000, --module-name=knowledge_pipeline.operations.location, --attribute=defs]
 
   dagster-webserver:
     <<: *pipeline

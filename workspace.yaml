@@ -1,5 +1,5 @@
 load_from:
   - python_module:
-      module_name: knowledge_pipeline.definitions
+      module_name: knowledge_pipeline.operations.location
       attribute: defs
       location_name: knowledge_pipeline

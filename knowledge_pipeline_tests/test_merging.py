@@ -70,3 +70,12 @@ def test_dagsters_own_command_loads_the_manuals_example_and_our_module_alone(hom
     listed = subprocess.run(command, cwd=home.path, env=home.env, capture_output=True, text=True)
     assert "catalog_notes" in listed.stdout.split(), listed.stderr
     assert ("coverage" in listed.stdout.split()) == (module == "their_project")
+
+
+@pytest.mark.slow
+def test_dg_checks_the_checkouts_definitions(home):
+    (home.path / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+    command = [sys.executable, "-c", "from dagster_dg_cli.cli import main; main()", "check", "defs"]
+    environment = home.env | {"DAGSTER_HOME": str(home.path)}
+    checked = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert checked.returncode == 0 and "All definitions loaded successfully" in checked.stdout, checked

@@ -40,7 +40,7 @@ class ConditionsSensor(dg.AutomationConditionSensorDefinition):
         failed = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=now - RETRIED_FOR)
         # Twice, since a run's status is written just after its last event.
         if context.cursor and self._states == (state, state) and not instance.get_run_ids(failed, limit=1):
-            return _resting.evaluate_tick(context)._replace(cursor=context.cursor)
+            return _resting.evaluate_tick(context)
         result = super().evaluate_tick(context)
         self._states = self._states[1], state
         return result

@@ -20,6 +20,7 @@ from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store
 
 LOCATION = "knowledge_pipeline"
+DEFINITIONS = "knowledge_pipeline.operations.location"
 START_SECONDS = 300
 PATROL_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 30
@@ -36,7 +37,7 @@ class Supervisor:
         self._running: dict[str, Popen[bytes]] = {}
         self._pauses: dict[str, tuple[float, float]] = {}  # by service: the last one's length, and when it ends
         self._workspace = dagster_folder(settings.home) / "workspace.yaml"
-        code = ("--module-name", "knowledge_pipeline.definitions", "--attribute", "defs", "--location-name", LOCATION)
+        code = ("--module-name", DEFINITIONS, "--attribute", "defs", "--location-name", LOCATION)
         shared = ("--workspace", self._workspace, "--log-level", "warning")
         address = ("-h", "127.0.0.1", "-p", settings.server.dagster_port)
         self._commands: dict[str, tuple[object, ...]] = {
