@@ -43,7 +43,7 @@ def episodic_log(knowledge: KnowledgeResource, config: EpisodicLogConfig) -> dg.
         return dg.MaterializeResult(metadata=table_metadata(db, "query_shapes", preview, totals.shapes, **counts))
 
 
-@memory_asset(group="learning", deps=[episodic_log, "catalog_entities"], holds_notes=True, awaited=True)
+@memory_asset(group="learning", deps=[query_events, episodic_log, "catalog_entities"], holds_notes=True, awaited=True)
 def distilled_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Fixes that worked, and the queries, joins, filters and unfixed errors that recur across sessions."""
     runtime = knowledge.open()

@@ -26,7 +26,7 @@ new_notes_job = dg.define_asset_job(
 )
 
 
-@sensing()
+@sensing(seconds=60)
 def new_notes_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.SensorResult | dg.SkipReason:

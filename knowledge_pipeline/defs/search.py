@@ -95,7 +95,7 @@ embedding_job = dg.define_asset_job(
 )
 
 
-@sensing(embedding_job)
+@sensing(embedding_job, seconds=60)
 def provider_recovery_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SensorResult | dg.SkipReason:

@@ -88,6 +88,7 @@ def stale_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
 @memory_asset(
     group="upkeep",
     deps=[note_deliveries],
+    reads_notes=True,
     check_specs=[dg.AssetCheckSpec("no_note_is_disputed", asset="note_usage")],
 )
 def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
@@ -110,7 +111,7 @@ def note_usage(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # type: i
     return dg.MaterializeResult(metadata=metadata, check_results=[warning("no_note_is_disputed", not disputed, said)])
 
 
-@memory_asset(group="upkeep", reads_notes=True, deps=[note_usage, "episodic_log"])
+@memory_asset(group="upkeep", reads_notes=True, deps=[note_usage, note_deliveries, "episodic_log"])
 def archived_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult[None]:
     """Notes that left recall and can be restored: unused for about two half-lives, forgotten, or withdrawn.
 

@@ -52,9 +52,9 @@ def test_each_asset_declares_every_asset_whose_table_it_reads(run):
     owners |= {"catalog_reads": "catalog_entities", "catalog_annotations": "catalog_entities"}
     del owners["memory_records"], owners["memory_events"]  # which all kinds of note share
     undeclared = set()
-    for name, spec in SPECS.items():
+    for name in SPECS.keys() - SOURCES:
         tables = {table for sql in statements[name] for table in re.findall(r"(?:FROM|JOIN)\s+(\w+)", sql)}
-        declared = {name, *(dep.asset_key.path[0] for dep in spec.deps)}
+        declared = {name, *(dep.asset_key.path[0] for dep in SPECS[name].deps)}
         undeclared |= {(name, owners[table]) for table in tables & owners.keys() if owners[table] not in declared}
         if "memory_records" in tables and not any(HOLDS_NOTES in SPECS[each].tags for each in declared):
             undeclared.add((name, "notes"))
