@@ -86,7 +86,7 @@ def queries(
     encoding: Encoding = "utf-8",
     strict: Strict = False,
 ) -> None:
-    """Log past queries, without their literals: Postgres csvlog or jsonlog, a CSV query history, or `.sql`."""
+    """Log past queries, without their literals: a Postgres log, a CSV query history, or `.sql`."""
     from knowledge_pipeline.importing.queries import QueryOptions, import_queries
 
     options = QueryOptions(connection, persona, database, day_first)

@@ -94,7 +94,12 @@ class Block:
     def sources(self) -> dict[str, FromItem]:
         found = {}
         for alias, node in self.scope.references:
-            source = found[alias.casefold()] = self._source(alias, node, self.scope.sources.get(alias))
+            meant = (
+                self.blocks.of(node).scope
+                if isinstance(node, exp.Select | exp.SetOperation)
+                else self.scope.sources.get(alias)
+            )
+            source = found[alias.casefold() or f" {len(found)}"] = self._source(alias, node, meant)
             source.tested = alias in self.scope.semi_or_anti_join_tables
         order = list(found.values())
         for join in self.joins:

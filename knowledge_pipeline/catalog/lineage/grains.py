@@ -211,6 +211,8 @@ class Grains:
         for block in blocks.ordered:
             read = {source: self._of_source(source) for source in block.sources.values() if not source.tested}
             self.joined[block] = Joined(block, read)
+            if block.branches:  # at once, so that a union of hundreds needs no deep recursion
+                self.of(block)
 
     def of(self, block: Block) -> Grain:
         if block not in self._known:

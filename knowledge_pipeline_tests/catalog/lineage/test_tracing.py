@@ -49,6 +49,8 @@ def traced(sql, dialect="duckdb"):
         ("SELECT amt AS x FROM (SELECT o.* EXCLUDE (amt), r.amt FROM orders o, refunds r)", "refunds.amt"),
         ("SELECT (SELECT tier FROM customers c WHERE c.cust = o.cust) AS x FROM orders o", "customers.tier"),
         ("SELECT x FROM (SELECT amt AS cents, cents AS x FROM orders)", "orders.amt"),
+        ("SELECT amt AS x FROM (SELECT amt FROM orders), (SELECT tier FROM customers)", "orders.amt"),
+        pytest.param(" UNION ALL ".join(["SELECT amt AS x FROM orders"] * 600), "orders.amt", id="a long union"),
         ("SELECT c AS x FROM orders AS o (a, b, c)", "orders.amt"),
         ("SELECT cust AS x FROM orders GROUP BY 1", "orders.cust"),
         ("WITH RECURSIVE r AS (SELECT id FROM orders UNION SELECT id FROM r) SELECT id AS x FROM r", "orders.id"),
