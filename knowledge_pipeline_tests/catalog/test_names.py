@@ -59,6 +59,31 @@ def test_letter_case_chooses_between_names_that_differ_in_nothing_else(runtime):
             find_subject(db, "ORDERS", ["lake"])
 
 
+@pytest.mark.parametrize(
+    ("dialect", "name", "full"),
+    [
+        ("postgres", '"Venue"', "public.Venue"),
+        ("postgres", 'PUBLIC."Venue".cityName', "public.Venue.cityname"),
+        ("postgres", ' "Venue" . "cityName" ', "public.Venue.cityName"),
+        ("postgres", 'Venue."cityName"', "public.venue.cityName"),
+        ("postgres", "VenuE", "public.venue"),
+        ("postgres", "lake.public.Venue.cityName", "public.Venue.cityName"),
+        ("snowflake", "VenuE", "public.VENUE"),
+        ("bigquery", "`public.Venue`", "public.Venue"),
+        ("tsql", "[public].[Venue]", "public.Venue"),
+        ("postgres", '"a ""b"".c"', 'public.a "b".c'),
+        ("postgres", 'a "b".c', 'public.a "b".c'),
+    ],
+)
+def test_a_name_may_be_quoted_and_its_bare_parts_are_folded_as_the_engine_does(runtime, dialect, name, full):
+    columns = (Column("cityName", "text"), Column("cityname", "text"))
+    tables = tuple(Table("public", table, columns) for table in ("Venue", "venue", "VENUE", 'a "b".c'))
+    with runtime.store.transaction() as db:
+        store_inventory(db, "lake", Inventory(tables), runtime.now())
+
+        assert find_subject(db, name, ["lake"], dialect_of=lambda _: dialect).full_name == f"lake.{full}"
+
+
 def test_a_name_of_the_wrong_kind_is_said_to_be_that(runtime):
     with pytest.raises(KnowledgeError, match=r"is the column shop\.orders\.amount\. Name a table instead"):
         resolve(runtime, "orders.amount", kinds=[SubjectKind.TABLE])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from knowledge_pipeline.datahub.client import DataHub
 
 NOT_IN_DATAHUB = "none"
-_PLATFORMS = {"postgresql": "postgres"}
+_PLATFORMS = {"postgresql": "postgres", "sqlserver": "mssql"}
 _NAMED_WITH_DATABASE = ("postgres", "redshift", "snowflake", "mssql")
 
 
@@ -30,7 +30,8 @@ class Naming:
     exact: bool  # else a name may start with more, such as a platform instance
 
     def name(self, table: Table) -> str:
-        return ".".join(filter(None, (self.prefix, table.qualified_name)))
+        has_prefix = table.schema.casefold().startswith(f"{self.prefix.casefold()}.")  # as a three-part name does
+        return ".".join(filter(None, ("" if has_prefix else self.prefix, table.qualified_name)))
 
     def urn(self, name: str) -> str:
         return f"urn:li:dataset:(urn:li:dataPlatform:{self.platform},{escape(name)},{self.env})"

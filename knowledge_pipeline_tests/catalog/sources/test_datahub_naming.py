@@ -1,6 +1,6 @@
 import pytest
 
-from knowledge_pipeline.catalog.sources.datahub_naming import match, naming
+from knowledge_pipeline.catalog.sources.datahub_naming import Naming, match, naming
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
 
@@ -49,3 +49,9 @@ def test_two_connections_that_are_named_alike_match_only_whole_names():
 def test_tables_that_differ_only_in_case_do_not_share_a_dataset():
     tables, ours = (ORDERS, Table("public", "Orders")), urn("shop.public.orders")
     assert match(named(shop={"url": "postgresql:///shop"}), Inventory(tables), tables, [ours]) == {ORDERS: [ours]}
+
+
+def test_a_three_part_name_is_not_given_its_database_twice():
+    names = Naming("snowflake", "PROD", "db", exact=False)
+
+    assert [names.name(Table(schema, "TRIP")) for schema in ("DB.SRC", "db")] == ["DB.SRC.TRIP", "db.db.TRIP"]

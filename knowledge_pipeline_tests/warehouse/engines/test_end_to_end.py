@@ -79,6 +79,22 @@ async def test_a_note_is_withheld_while_its_column_is_gone(site, empty_home):
         site.drop_table("refunds")
 
 
+async def test_tables_that_differ_only_in_case_keep_their_own_notes(postgres_shop, empty_home):
+    postgres_shop.as_owner('CREATE TABLE "Venue" ("cityName" text, cityname text); CREATE TABLE venue (cityname text)')
+    empty_home.configure(connections={"shop": {"url": postgres_shop.url}})
+    notes = {'"Venue"."cityName"': "Spelt in English.", '"Venue".cityName': "Spelt locally.", "venue": "Loaded weekly."}
+
+    async with empty_home.agent() as agent:
+        for subject, text in notes.items():
+            await call(agent, "memory_write", text=text, subjects=[subject])
+        reads = ('SELECT "cityName" FROM "Venue"', "SELECT cityName FROM Venue")
+        quoted, bare = [texts((await call(agent, "execute_query", sql=sql))["notes"]) for sql in reads]
+        sample = await call(agent, "sample_dataset", dataset='public."Venue"')
+
+    assert (quoted[0], bare, sample["columns"]) == ("Spelt in English.", ["Loaded weekly."], ["cityName", "cityname"])
+    assert "Loaded weekly." not in quoted
+
+
 @on_a_jvm
 async def test_sqlpp_that_sqlglot_cannot_parse_gets_notes_on_indexes_and_types_and_teaches(asterixdb_shop, empty_home):
     wrong = 'FROM shop.orders o WHERE SOME s IN ["a private word"] SATISFIES s != o.status SELECT o.id AS type // all'

@@ -1,16 +1,20 @@
 import socket
 import subprocess
 import sys
+import textwrap
+import tomllib
 import traceback
 from dataclasses import replace
 
 import pytest
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
+from knowledge_pipeline.warehouse import engines
+from knowledge_pipeline_tests.programs import ROOT
 from knowledge_pipeline_tests.warehouse.engines.sites import LIMITS
 
 PASSWORD = "s3cret-hunter2"
-SERVERS = ["postgresql", "postgres", "postgresql+psycopg2", "trino", "asterixdb"]
+SERVERS = ["postgresql", "postgres", "postgresql+psycopg2", "trino", "asterixdb", "mysql", "clickhouse"]
 
 
 def refusal(connect, url, limits=LIMITS):
@@ -29,7 +33,7 @@ def test_a_server_that_is_down_is_unavailable_and_its_password_is_not_shown(conn
     assert (error.kind, "`shop`" in error.message) == (ErrorKind.UNAVAILABLE, True)
 
 
-@pytest.mark.parametrize("scheme", ["postgresql", "trino", "asterixdb"])
+@pytest.mark.parametrize("scheme", ["postgresql", "trino", "asterixdb", "mysql", "clickhouse"])
 def test_a_server_that_never_answers_is_given_up_on(connect, scheme):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"{scheme}://analyst@127.0.0.1:{silent.getsockname()[1]}/shop"
@@ -69,12 +73,32 @@ def test_a_missing_file_is_not_created_and_a_file_of_another_kind_is_left_alone(
     assert (caught.value.kind, letter.read_text()) == (ErrorKind.UNAVAILABLE, "This is no database. " * 100)
 
 
-@pytest.mark.parametrize("extra", ["duckdb", "trino"])
-def test_a_missing_driver_names_the_extra_to_install(connect, monkeypatch, extra):
-    monkeypatch.setitem(sys.modules, extra, None)
-    monkeypatch.delitem(sys.modules, f"knowledge_pipeline.warehouse.engines.{extra}", raising=False)
+@pytest.mark.parametrize("engine", [engine for engine in engines.all_engines() if engine.driver])
+def test_a_missing_driver_names_the_extra_to_install(connect, monkeypatch, engine):
+    monkeypatch.setitem(sys.modules, engine.driver, None)
 
-    assert f"knowledge-pipeline[{extra}]" in refusal(connect, f"{extra}:///shop").message
+    assert f"knowledge-pipeline[{engine.engine}]" in refusal(connect, f"{engine.engine}:///shop").message
+    assert engine.engine in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+
+def test_another_package_adds_an_engine_and_a_broken_one_harms_no_other(tmp_path):
+    (tmp_path / "acme.py").write_text(
+        textwrap.dedent("""
+        from knowledge_pipeline.warehouse.engines.sqlite import SQLite
+        class Acme(SQLite):
+            engine, errors = "acme", "unknown_column nobody knows (.+)"
+    """)
+    )
+    (tmp_path / "acme-1.dist-info").mkdir()
+    (tmp_path / "acme-1.dist-info/METADATA").write_text("Name: acme\nVersion: 1\n")
+    points = f"[{engines.GROUP}]\nacme = acme:Acme\nbroken = absent:Broken\n"
+    (tmp_path / "acme-1.dist-info/entry_points.txt").write_text(points)
+    script = """
+        from knowledge_pipeline.warehouse import engines, failures
+        print(engines.open_warehouse("a", "acme:///a.db", None).engine, failures.classify("nobody knows amont").name)
+    """
+
+    assert subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], cwd=tmp_path) == b"acme amont\n"
 
 
 def test_a_missing_driver_of_another_database_is_named(connect, monkeypatch):
