@@ -117,7 +117,7 @@ def test_the_asset_lists_who_objected_and_why_as_far_as_that_is_public(team, hom
         result = home.materialize("disputed_notes")
         [made] = result.asset_materializations_for_node("disputed_notes")
         shown.append([words in str(made.metadata) for words in (DOLLARS, "The invoice differs", "hunter2")])
-        home.database("vault", SHOP, personas=["admin"])
+        home.database("vault", "", personas=["admin"])
 
     assert shown == [[True, True, False], [True, False, False]]
     assert made.metadata["called_wrong_in_all"].value == 2

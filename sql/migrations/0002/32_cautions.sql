@@ -1,6 +1,6 @@
 -- A notice tells a conversation that a note which it was handed has stopped holding.
 ALTER TABLE note_deliveries DROP CONSTRAINT note_deliveries_via_check,
-    ADD CONSTRAINT note_deliveries_via_check CHECK (via IN ('ambient', 'error', 'search', 'briefing', 'unsure', 'notice')) NOT VALID;
+    ADD CONSTRAINT note_deliveries_via_check CHECK (via IN ('ambient', 'error', 'search', 'briefing', 'unsure', 'notice'));
 
 -- A rough sieve, so that rows are held only against the few notes that may say what type they have, or that none is null.
 ALTER TABLE memory_records ADD COLUMN describes_values boolean NOT NULL GENERATED ALWAYS AS (
