@@ -66,8 +66,10 @@ def fill(home: Home, tables: int, notes: int) -> None:
         )
 
     with runtime.store.transaction() as db:
-        ids = [note.id for note in insert_notes(db, [*map(draft, range(notes))], stamp)]
-        db.execute(text("ANALYZE"))
+        ids = []
+        for numbers in (range(notes // 20), range(notes // 20, notes)):  # the second is planned with statistics
+            ids += [note.id for note in insert_notes(db, [*map(draft, numbers)], stamp)]
+            db.execute(text("ANALYZE"))
         lifecycle.set_staleness(db, dict.fromkeys(ids[3::100], "Its check returned false."), stamp)
         lifecycle.move(db, ids[4::100], Transition.FORGOTTEN, stamp)
         lifecycle.record(db, ids[5::100], Transition.FORGET_REQUESTED, stamp)

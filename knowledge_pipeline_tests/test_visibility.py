@@ -213,7 +213,11 @@ async def reads(world, agent, browser, persona, earlier):
     yield "misspelt subject", await ask(agent, "memory_search", subject="payrol.amount")
     for page in PAGES:
         if page.method == "GET" and "{" not in page.path:
-            yield "pages", browser.get(page.path, params={"q": "amount", "stale": 1, "retired": 1}).text
+            asked = {"q": "amount", "stale": 1, "retired": 1, "name": "orders", "typed": "amount"}
+            yield "pages", browser.get(page.path, params=asked).text
+    yield "pages", browser.get("/tables").text
+    yield "pages", submit(browser, "/try", sql="SELECT amount FROM orders", question="an amount fact").text
+    yield "pages", submit(browser, "/similar", text="An amount fact, of my own.").text
     for note_id in world.claims:
         yield "history", await ask(agent, "memory_manage", command="history", id=note_id)
         yield "note page", browser.get(f"/notes/{note_id}").text

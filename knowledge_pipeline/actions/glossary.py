@@ -48,7 +48,7 @@ def glossary(runtime: Runtime, caller: Caller, words: str = "", offset: int = 0)
         terms = _grouped(db.execute(QUERIES["definitions"], caller.visibility))
         page = page_of(_matching(terms, words) if words else terms, offset, PAGE)
         notes = {note.id: note for note in visible_notes(db, caller, [id for term in page.items for id in term.ids])}
-        labelled = defaultdict(list)
+        labelled: dict[str, list[str]] = defaultdict(list)
         for label, subjects in db.execute(QUERIES["labelled"], caller.visibility):
             labelled[term_key(label)] += subjects
     entries = []
@@ -64,15 +64,15 @@ def glossary(runtime: Runtime, caller: Caller, words: str = "", offset: int = 0)
 def _grouped(rows: Iterable[Row[Any]]) -> list[_Defined]:
     terms: list[_Defined] = []
     by_key: dict[str, _Defined] = {}
-    for note_id, text, names, keys in rows:
-        term = next((by_key[key] for key in keys if key in by_key), None)
+    for row in rows:
+        term = next((by_key[key] for key in row.term_keys if key in by_key), None)
         if term is None:
             terms.append(term := _Defined())
-        for key, name in zip(keys, names, strict=True):
+        for key, name in zip(row.term_keys, row.terms, strict=True):
             term.names.setdefault(key, name)
             by_key.setdefault(key, term)
-        term.ids.append(note_id)
-        term.text += f"\n{text.casefold()}"
+        term.ids.append(row.id)
+        term.text += f"\n{row.text.casefold()}"
     return terms
 
 

@@ -9,6 +9,7 @@ from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.table_notes import FiledNote, file_notes
 from knowledge_pipeline.actions.tables import QUERIES, traffic_start
 from knowledge_pipeline.actions.views import NoteView
+from knowledge_pipeline.advice.filters import applied_on_the_way
 from knowledge_pipeline.catalog.annotations import load_annotations
 from knowledge_pipeline.catalog.entries import CatalogEntry, catalog_entries
 from knowledge_pipeline.catalog.lineage.graph import Relative
@@ -44,6 +45,7 @@ class TableProfile:
     queries: int
     since: date
     notes: Paged[tuple[FiledNote, NoteView]]
+    filtered: set[int]  # the notes from upstream whose required filter it has applied
     stale: int  # notes that are withheld
     upstream: list[Relative]  # of the focus, if there is one
     downstream: list[Relative]
@@ -84,6 +86,8 @@ def table_profile(runtime: Runtime, caller: Caller, asked: Subject, offset: int 
         for position, (column, part) in enumerate(zip(table.columns, parts, strict=True))
     ]
     grouped = [(each, NoteView.of(notes[each.id])) for each in page.items if each.id in notes]
+    with_filter = [notes[each.id] for each, note in grouped if each.inflows and note.required_filter]
+    dialect = runtime.directory.warehouse(connection).dialect if with_filter else ""
     centre = subject if focus is None else parts[focus]
     return TableProfile(
         subject=subject,
@@ -94,6 +98,7 @@ def table_profile(runtime: Runtime, caller: Caller, asked: Subject, offset: int 
         queries=queries,
         since=since,
         notes=Paged(grouped, page.total, offset),
+        filtered={note.id for note in with_filter if applied_on_the_way(lineage, dialect, table, note)},
         stale=stale,
         upstream=lineage.upstream(centre),
         downstream=lineage.downstream(centre),

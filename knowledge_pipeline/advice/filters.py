@@ -116,6 +116,20 @@ def check_filters(
     return FilterReport(list({each.warning: each for each in lacking.values()}.values()), frozenset(met - open_))
 
 
+def applied_on_the_way(lineage: Lineage, dialect: str, table: Table, note: Note) -> bool:
+    """Whether a view or model has only rows that meet the filter of a note on a table upstream of it."""
+    required = read_filter(note.required_filter or "", dialect)
+    upstream = (relative.subject for relative in lineage.upstream(table_subject(lineage.connection, table)))
+    origins = [lineage.table(TableName(one.schema, one.name)) for one in upstream if one.id in note.anchor_ids]
+    ways = [
+        routes(lineage, part, origin, _concerned(note, required, lineage.connection, origin), table)
+        for origin in origins
+        if origin and required and not _unknown(required, origin)
+        for part in required.parts
+    ]
+    return bool(ways) and not any(ways)
+
+
 def _unknown(required: Filter, table: Table) -> list[str]:
     if any(column.sampled for column in table.columns):  # its rows may have fields that no sample showed
         return []

@@ -17,7 +17,7 @@ from knowledge_pipeline.actions.write import Claim, Written, write_claim
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import MAX_TEXT, Category, Confidence, Kind, Note, SuggestedAction
 from knowledge_pipeline.memory.records import SaveAction
-from knowledge_pipeline.web.visitors import Page, Visitor, own_path
+from knowledge_pipeline.web.visitors import Page, Tone, Visitor, own_path
 
 FORM = "editor"
 Filled = ImmutableMultiDict[str, str]
@@ -31,6 +31,8 @@ def blank_form(visitor: Visitor) -> Response:
 
 def correction_form(visitor: Visitor) -> Response:
     old = dossier(visitor.runtime, visitor.caller, visitor.id).note
+    if old.kind is Kind.PREFERENCE and old.owner == visitor.caller.user:  # which is no claim for a steward to judge
+        return visitor.redirect(f"/notes/{old.id}?edit=1")
     return _form(visitor, visitor.typed(FORM) or filled_from(replace(old, category=Category.CORRECTION)), old)
 
 
@@ -135,7 +137,7 @@ def _report(visitor: Visitor, written: Written, outlook: str = "", then: str = "
         said = [f"Note {written.id} already says this. Spacing and letter case do not make a new version."]
     else:
         said = [f"Saved as note {written.id}.", *(written.warnings or [outlook])]
-    tone = "warning" if written.warnings else "done"
+    tone: Tone = "warning" if written.warnings else "done"
     return visitor.report(" ".join(said).strip(), tone, at=then or f"/notes/{written.id}")
 
 

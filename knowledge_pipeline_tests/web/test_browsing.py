@@ -74,6 +74,7 @@ def test_a_view_has_the_notes_from_upstream_under_its_own_columns(runtime, analy
 
     assert (notes[lore.ZONE][0], notes[lore.CENTS][0]) == (["ordered_at"], ["amount", "dollars"])
     assert lore.REFUNDED not in notes
+    assert words(analyst.get("/table?name=order_facts")).count("Its filter is already applied here.") == 1
     assert {relative.subject.name for relative in profile.upstream} == {"orders", "customers"}
     assert {relative.subject.name for relative in profile.downstream} == {"daily_revenue", "regional_revenue"}
     column = words(analyst.get("/table?name=order_facts.dollars"))

@@ -1,7 +1,7 @@
 import pytest
 
 from knowledge_pipeline.actions.dossier import dossier
-from knowledge_pipeline.memory.notes import Status
+from knowledge_pipeline.memory.notes import Kind, Status
 from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, STEWARD, put
 from knowledge_pipeline_tests.web import lore
 from knowledge_pipeline_tests.web.visits import forms, signed_in, submit, words
@@ -73,6 +73,15 @@ def test_another_definition_of_a_term_counts_as_similar_whatever_its_words(runti
     lore.capture(runtime, lore.ACTIVE, terms=["active customer"], user=COLLEAGUE)
 
     assert lore.ACTIVE in words(submit(analyst, "/similar", text="", terms="Active Customers", subjects="ordrs"))
+
+
+def test_correcting_ones_own_preference_is_editing_it(runtime, analyst):
+    note = put(runtime, "Show totals in thousands.", kind=Kind.PREFERENCE)
+    form = form_of(analyst.get(f"/notes/{note.id}/correct"), f"/notes/{note.id}")
+
+    edited = saved(runtime, analyst.post(f"/notes/{note.id}", data=form | {"text": "Show totals in millions."}))
+
+    assert (edited.kind, edited.text) == (Kind.PREFERENCE, "Show totals in millions.")
 
 
 def test_wrong_needs_a_reason(runtime, analyst):

@@ -47,11 +47,12 @@ function press(key) {
 }
 
 document.addEventListener("keydown", (event) => {
+  if (!current && event.key !== "u") return; // the last note's decision can be undone on an empty page
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
-    if (event.key === "Escape" && current) moveTo(current);
+    if (event.key === "Escape") moveTo(current);
     else if (event.key === "Enter" && !event.repeat) asking?.click();
-  } else if (current && (event.key === "j" || event.key === "k")) {
+  } else if (event.key === "j" || event.key === "k") {
     step(event.key === "j" ? 1 : -1);
   } else if (!event.repeat && press(event.key)) { // a held key must not decide one note after another
     event.preventDefault();
