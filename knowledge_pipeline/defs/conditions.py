@@ -31,6 +31,7 @@ class ConditionsSensor(dg.AutomationConditionSensorDefinition):
                 default_status=dg.DefaultSensorStatus.RUNNING,
                 description="Runs the assets downstream of a change, and those whose last run failed.",
                 use_user_code_server=True,
+                emit_backfills=False,  # or its runs would leave out the checks that have steps of their own
             )
         self._states: tuple[object, object] = None, None  # at the last two evaluations
 

@@ -7,7 +7,7 @@ import dagster as dg
 from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.catalog import RebuildConfig, catalog_source, observe
 from knowledge_pipeline.defs.executor import executor
-from knowledge_pipeline.defs.metadata import read_frame, table_metadata
+from knowledge_pipeline.defs.metadata import linked, read_frame, table_metadata
 from knowledge_pipeline.defs.resources import KnowledgeResource
 from knowledge_pipeline.defs.runs import observed_source, report_changes, sensing
 from knowledge_pipeline.memory.callers import open_connections
@@ -61,6 +61,7 @@ def datahub_proposals(knowledge: KnowledgeResource, config: RebuildConfig) -> dg
         kinds = Counter(change.kind for change in changes)
         counts = {f"{kind}s": kinds[kind] for kind in ChangeKind}
         preview = read_frame(db, QUERIES["preview"], open=open_connections(runtime.settings))
+        preview = linked(runtime, preview, "insight_id")
         insights = len({change.insight_id for change in changes})
         metadata = table_metadata(db, "datahub_proposals", preview, len(changes), insights=insights, **counts)
         unfinished = journal.unfinished(db)

@@ -115,7 +115,8 @@ def provider_recovery_sensor(
     else:
         return still_running(context, embedding_job.name) or dg.RunRequest()
     last = context.instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(note_embeddings.key, COMPLETE))
-    told = last and last.evaluation and last.evaluation.metadata.get("notes_in_all")
+    result = last.evaluation if last else None  # only a plan, while a run is under way
+    told = result.metadata.get("notes_in_all") if isinstance(result, dg.AssetCheckEvaluation) else None
     if (told.value if told else 0) == len(missing):
         return dg.SkipReason(reason)
     check = evaluation(note_embeddings.key, _vectors_check(runtime, missing, refused, problem))
