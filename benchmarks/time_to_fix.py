@@ -21,7 +21,7 @@ async def measure(home: Home, rounds: int) -> None:
             while time.monotonic() - started < GIVE_UP_SECONDS:
                 reply = await failure(agent, "execute_query", sql=wrong, session="next")
                 if any(note["kind"] == "fix" and f"day{number}" in note["text"] for note in reply["notes"]):
-                    print(f"fix {number + 1} came after {time.monotonic() - started:.0f} s (target 120)")
+                    print(f"fix {number + 1} came after {time.monotonic() - started:.0f} s (target 30)")
                     break
                 await asyncio.sleep(1)
             else:
