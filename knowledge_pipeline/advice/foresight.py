@@ -28,7 +28,7 @@ def foreseen_error(sql: str, dialect: str, inventory: Inventory) -> str | None:
         return None
     # The parser tells a name from a unit of time, a window or a lambda's argument.
     given = {node.alias.casefold() for node in tree.find_all(exp.Alias, exp.TableAlias)}
-    given |= {name.casefold() for node in tree.find_all(exp.TableAlias) for name in node.parent.alias_column_names}
+    given |= {column.name.casefold() for node in tree.find_all(exp.TableAlias) for column in node.columns}
     read = {table.name.casefold() for table in tree.find_all(exp.Table)}
     for term in tables:
         if term.word in read - {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}:

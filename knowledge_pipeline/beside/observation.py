@@ -130,7 +130,7 @@ def merged(replies: Sequence[Reply]) -> Reply:
                 keys = [_key(item) for item in told]
                 told += [item for item in value if _key(item) not in keys]
             else:
-                whole[name] = max(whole.get(name, value), value)
+                whole[name] = whole.get(name) or value
     return whole
 
 

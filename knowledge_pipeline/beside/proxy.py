@@ -189,7 +189,7 @@ class Proxy:
     async def _ask(self, request: types.JSONRPCRequest) -> Answer:
         if self._stopped:
             return _failure(request.id, STOPPED)
-        self._awaited[request.id] = waiting = asyncio.get_running_loop().create_future()
+        self._awaited[request.id] = waiting = asyncio.Future[Answer]()
         try:
             schema = self._tools.input_schema((request.params or {}).get("name"))
             await self.server[1].send(SessionMessage(request, routing(request, self._revision, schema)))

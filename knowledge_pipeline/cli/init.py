@@ -105,7 +105,7 @@ def _import(runtime: "Runtime") -> None:
         with progress_bar("Importing") as report:
             problems = refresh(load_settings(), progress=report if sys.stderr.isatty() else None).warnings
     except KnowledgeError as error:
-        problems = [error.message]
+        problems = (error.message,)
     for problem in problems:
         say(f"Warning: {problem}", style="yellow", stderr=True)
     live = {kind: counts.live for kind, counts in read_status(runtime).notes.items()}
