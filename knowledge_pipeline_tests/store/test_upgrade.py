@@ -30,7 +30,7 @@ def load_as_released(url):
             table, row = line["table"], line["row"]
             names = ", ".join(name for name in row if (table, name) != ("memory_records", "trust"))
             given = f"SELECT {names} FROM json_populate_record(CAST(NULL AS {table}), :row)"
-            db.execute(text(f"INSERT INTO {table} ({names}) {given}"), {"row": json.dumps(row)})
+            db.execute(text(f"INSERT INTO {table} ({names}) {given} ON CONFLICT DO NOTHING"), {"row": json.dumps(row)})
             if "id" in row:
                 db.execute(
                     text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :id)"), {"table": table, "id": row["id"]}
