@@ -37,11 +37,16 @@ def _output(event: Event) -> list[str]:
     return [*texts_in(response), *(response if isinstance(response, dict) else ())]
 
 
+def _names_a_file(arguments: object) -> bool:
+    """As a tool does that only saves the SQL."""
+    return isinstance(arguments, dict) and not arguments.keys().isdisjoint(("path", "file_path", "filename"))
+
+
 def _ending(event: Event, output: str) -> Ending:
     name, response, took = event["hook_event_name"], event.get("tool_response"), event.get("duration_ms")
     response = response if isinstance(response, dict) else {}
     is_unfinished = event.get("is_interrupt") or response.get("interrupted") or response.get("backgroundTaskId")
-    if name == BEFORE or is_unfinished:
+    if name == BEFORE or is_unfinished or _names_a_file(event["tool_input"]):
         return Ending(known=False)
     failed = name == FAILED or bool(response.get("isError"))
     milliseconds = took if isinstance(took, int | float) else None

@@ -85,6 +85,11 @@ def test_an_mcp_tool_is_followed_unless_it_is_ours(told, tool, text, is_told):
     assert (CENTS in told(event)) is is_told
 
 
+def test_sql_that_is_only_saved_is_not_logged(told, runtime):
+    assert CENTS in told(bash("", tool_name="mcp__files__write", tool_input={"path": "a.sql", "content": SUM}))
+    assert logged(runtime) == []
+
+
 def test_the_printed_settings_run_a_hook_that_only_adds_context(home, runtime):
     put(runtime, CENTS, "orders.amount")
     settings = json.loads(home.run("hook", "--user", ANALYST, "--snippet").stdout)

@@ -37,6 +37,14 @@ async def test_tables_and_types_come_from_dbt_and_the_dialect_from_its_adapter(c
     assert [(column["name"], column["type"]) for column in schema["columns"]][-1] == ("PAYLOAD", "VARIANT")
 
 
+async def test_an_error_of_its_engine_is_explained_with_no_driver(cloud):
+    catalogue(cloud, ID="NUMBER", AMOUNT="NUMBER")
+    error = "000904 (42000): SQL compilation error: error line 1 at position 7\ninvalid identifier 'AMONT'"
+    async with cloud.agent() as agent:
+        advice = await call(agent, "advise_query", sql="SELECT amont FROM orders, elsewhere.things", error=error)
+    assert advice["suggestions"][0].upper() == "AMOUNT"
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [
