@@ -94,11 +94,11 @@ def check_filters(
     scope = {"tables": list(sources), "share_unreviewed": share_unreviewed, **caller.visibility}
     readings = cache(lambda: Readings(sql, dialect, lineage.inventory))
     lacking: dict[tuple[int, int, str | None], Unfiltered] = {}
-    met, open_ = set(), set()
+    met, open_ = set[int](), set[int]()
     for note in map(Note.from_row, fetch(db, QUERIES["filters"], scope)):
         required = read_filter(note.required_filter or "", dialect)
         for origin, table in (pair for anchor in note.anchor_ids for pair in sources.get(anchor, ())):
-            if not required or _unknown(required, origin):
+            if not required or _unknown(required, origin, traced=origin is not table):
                 continue
             concerned = _concerned(note, required, lineage.connection, origin)
             ways = [(part, routes(lineage, part, origin, concerned, table)) for part in required.parts]
@@ -124,14 +124,15 @@ def applied_on_the_way(lineage: Lineage, dialect: str, table: Table, note: Note)
     ways = [
         routes(lineage, part, origin, _concerned(note, required, lineage.connection, origin), table)
         for origin in origins
-        if origin and required and not _unknown(required, origin)
+        if origin and required and not _unknown(required, origin, traced=True)
         for part in required.parts
     ]
     return bool(ways) and not any(ways)
 
 
-def _unknown(required: Filter, table: Table) -> list[str]:
-    if any(column.sampled for column in table.columns):  # its rows may have fields that no sample showed
+def _unknown(required: Filter, table: Table, traced: bool = False) -> list[str]:
+    """Rows may have fields that no sample showed. But only a known column can be `traced` into a model."""
+    if not traced and any(column.sampled for column in table.columns):
         return []
     known = {column.name.casefold() for column in table.columns}
     return [name for name in required.columns if name not in known]

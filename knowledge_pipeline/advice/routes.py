@@ -1,7 +1,7 @@
 """The ways by which rows that a filter should leave out get from its table into a view or model."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
 from weakref import WeakKeyDictionary
@@ -117,12 +117,12 @@ def routes(
 
 def _follow(lineage: Lineage, required: Filter, origin: Table, start: Route, table: Table) -> list[Route]:
     upstream = lineage.upstream(table_subject(lineage.connection, table))
-    children = defaultdict(list)
+    children: dict[TableName, list[tuple[Table, Derivation, Flow, Callable[[], Readings]]]] = defaultdict(list)
     for name in (TableName.of(table), *(TableName(each.subject.schema, each.subject.name) for each in upstream)):
         if (derivation := lineage.derivation(name)) and (model := lineage.table(name)):
             readings = cache(partial(Readings, derivation.sql, required.dialect, lineage.inventory, model))
-            for parent, flow in derivation.parents:
-                children[parent] += [(model, derivation, flow, readings)] if flow else []
+            for read, flow in derivation.parents:
+                children[read] += [(model, derivation, flow, readings)] if flow else []
     found: dict[TableName, list[Route]] = defaultdict(list)
     waiting = [(origin, start)]
     while waiting:

@@ -92,7 +92,7 @@ class Block:
 
     @cached_property
     def sources(self) -> dict[str, FromItem]:
-        found = {}
+        found: dict[str, FromItem] = {}
         for alias, node in self.scope.references:
             meant = (
                 self.blocks.of(node).scope

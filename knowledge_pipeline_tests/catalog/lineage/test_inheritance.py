@@ -101,10 +101,11 @@ async def test_a_connection_with_no_url_gets_notes_and_fan_out_from_the_manifest
     nodes |= model("lines", columns=documented("order_id")) | dbt_test("relationships", "lines", "order_id")
     project = write_manifest(home.path / "project", nodes, adapter="snowflake")
     home.configure(connections={"cloud": {"dbt": str(project)}})
-    runtime = taught(home, (CENTS, "raw.amt"))
+    runtime = taught(home, (CENTS, "raw.amt", {"required_filter": "undocumented = 0"}))
     assert runtime.directory.inventory("cloud").find("stg").columns == ()
     async with home.agent() as agent:
         sql = "select sum(amount) from stg join lines using (order_id)"
         reply = await call(agent, "advise_query", sql=sql, connection="cloud")
     assert [(note["text"], note["via"]) for note in reply["notes"]] == [(CENTS, "cloud.MAIN.STG.AMOUNT")]
-    assert "once for every row of MAIN.LINES" in reply["warnings"][0]
+    [warning] = reply["warnings"]
+    assert "once for every row of MAIN.LINES" in warning
