@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Self
 
+from knowledge_pipeline.actions.comparisons import SHOWN_CLAIMS, Rejection, other_claims
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
-from knowledge_pipeline.actions.write import SHOWN_CLAIMS, Rejection, other_claims
 from knowledge_pipeline.catalog.entities import subjects_by_id
 from knowledge_pipeline.catalog.entries import CatalogEntry, catalog_entries
 from knowledge_pipeline.catalog.subjects import Subject

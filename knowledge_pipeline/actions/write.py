@@ -1,11 +1,10 @@
 """Save what an agent or a person says."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Self
 
+from knowledge_pipeline.actions.comparisons import SHOWN_CLAIMS, Rejection, consequences, other_claims
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.advice.filters import validate_filter
@@ -13,7 +12,6 @@ from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory import claims, lifecycle, records
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.claims import TurnedDown
 from knowledge_pipeline.memory.glossary import checked_terms
 from knowledge_pipeline.memory.lifecycle import Stamp
 from knowledge_pipeline.memory.notes import (
@@ -22,7 +20,6 @@ from knowledge_pipeline.memory.notes import (
     Confidence,
     Draft,
     Kind,
-    Note,
     Part,
     Status,
     SuggestedAction,
@@ -31,15 +28,13 @@ from knowledge_pipeline.memory.notes import (
     storable,
 )
 from knowledge_pipeline.memory.reading import visible_note
-from knowledge_pipeline.memory.records import SaveAction, Saved
+from knowledge_pipeline.memory.records import SaveAction
 from knowledge_pipeline.proposals.drafting import action_problem
 from knowledge_pipeline.recall.index import index_notes
-from knowledge_pipeline.recall.similar import similar
 from knowledge_pipeline.recall.vectors import embed_now
 from knowledge_pipeline.upkeep.checks import run_check
 from knowledge_pipeline.upkeep.staleness import flag_new
 
-SHOWN_CLAIMS = 8
 _NOTE_ID = re.compile(r"#?[0-9]+")
 
 
@@ -62,24 +57,6 @@ class Claim:
     confidence: Confidence | None = None
     suggested_actions: Sequence[SuggestedAction] = ()
     terms: Sequence[str] = ()
-
-
-class Rejection(View):
-    """An earlier note that made the same claim, and was turned down."""
-
-    id: Id
-    by: str
-    at: datetime
-    reason: str | None
-
-    @classmethod
-    def of(cls, found: TurnedDown) -> Self:
-        return cls(**vars(found))
-
-    @property
-    def summary(self) -> str:
-        why = f": {self.reason}" if self.reason else ", with no reason given."
-        return f"Note {self.id} made this claim, and {self.by} rejected it on {self.at:%Y-%m-%d}{why}"
 
 
 class Written(View):
@@ -179,7 +156,7 @@ def commit(
         if replaces is not None and saved.action is not SaveAction.UNCHANGED:  # it may have inherited a dropped subject
             stale_reason = flag_new(db, saved.note.id, runtime.now())
         rejections = [*map(Rejection.of, claims.turned_down(db, caller, saved.note))]
-    note, warnings = saved.note, [*warnings, *unproven, *_consequences(saved, draft)]
+    note, warnings = saved.note, [*warnings, *unproven, *consequences(saved, draft)]
     if stale_reason:
         warnings.append(f"Note {note.id} is withheld while it is stale: {stale_reason}")
     warnings += [rejection.summary for rejection in rejections[:1]]
@@ -199,32 +176,6 @@ def commit(
         warnings=warnings or None,
         rejected_before=rejections[:SHOWN_CLAIMS] or None,
     )
-
-
-def other_claims(runtime: Runtime, caller: Caller, note: Note) -> list[Note]:
-    """What the note may repeat or contradict: those like it anywhere, and the likeliest on its subject or term."""
-    alike = similar(runtime.store, runtime.embedder, caller, note)
-    with runtime.store.reading() as db:
-        near = claims.likeliest_first(note, claims.on_same_subject(db, caller, note))
-    return claims.likeliest_first(note, list({other.id: other for other in (*alike, *near)}.values())[:SHOWN_CLAIMS])
-
-
-def _consequences(saved: Saved, draft: Draft) -> Iterator[str]:
-    note = saved.note
-    if old := saved.awaits_review_to_replace:
-        yield (
-            f"Note {old} is reviewed or someone else's, so it stays live until an admin approves this one. "
-            "You get this one in its place meanwhile."
-        )
-    if note.rivals:
-        yield f"Another correction of that note waits too (note {note.rivals[0]}). A steward will choose one."
-    for part in (Part.FILTER, Part.CHECK):
-        if getattr(note, part) and not getattr(draft, part) and saved.action is not SaveAction.UNCHANGED:
-            yield f'It keeps the `{part}` of the note that it replaces. If that is wrong too, give another, or "".'
-    if note.catalog_due and saved.action is not SaveAction.UNCHANGED:
-        yield "It reaches everyone, as the note that it replaces did. Apply it to bring the catalog up to date."
-    if note.disputed:
-        yield f"It is disputed, and a steward will be asked. {note.disputed}"
 
 
 def _without_misfits(runtime: Runtime, caller: Caller, draft: Draft, old: Draft) -> tuple[Draft, list[str]]:

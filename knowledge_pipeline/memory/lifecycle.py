@@ -114,7 +114,10 @@ def correct(db: Connection, target: int | None, new: int, stamp: Stamp, *, rewor
     passed = {new}
     while target and target not in passed:
         passed.add(target)
-        [old] = lock(db, [target])
+        [old], [note] = lock(db, [target]), lock(db, [new])
+        if note.stale_reason and old.live and not old.stale_reason:
+            message = f"Note {new} is stale, so agents would get neither it nor note {target}. {note.stale_reason}"
+            raise KnowledgeError(ErrorKind.CONFLICT, f"{message} Nothing was changed; move or edit it first.")
         rivals = [] if rewording else [rival.id for rival in succession.corrections(db, target)]
         move(db, rivals, Transition.SUPERSEDED, replace(stamp, reason=f"Its rival, note {new}, was approved."))
         move(db, [target], Transition.SUPERSEDED, stamp, strict=False)  # one that has ended still leaves its place

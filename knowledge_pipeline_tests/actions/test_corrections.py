@@ -138,6 +138,16 @@ def test_rejecting_the_wrong_note_first_still_gives_its_correction_its_place(tea
         team.steward.do("undo", old)
 
 
+def test_a_stale_correction_cannot_retire_a_note_that_holds(team):
+    new = team.bob.teach(CENTS, "orders.status", replaces=team.approved())
+    team.alter("ALTER TABLE orders DROP COLUMN status")
+
+    with pytest.raises(KnowledgeError, match="would get neither"):
+        team.steward.do("approve", new)
+
+    assert list(team.bob.handed()) == [DOLLARS]
+
+
 def test_an_edit_takes_every_field_and_a_blank_removes_one(team):
     old = team.ana.teach(CENTS, "orders.amount", required_filter=NO_TESTS, terms=["order value"])
 
