@@ -39,7 +39,7 @@ def export_to_dbt(runtime: Runtime, caller: Caller, options: ExportOptions) -> E
     if not paths:
         raise KnowledgeError(ErrorKind.NOT_FOUND, "No connection has a dbt project. Set `dbt` under one.")
     inventories = {name: runtime.directory.inventory(name) for name in paths}
-    export, written = Export(), set[int]()
+    export, placed = Export(), set[int]()
     with _files(), runtime.store.reading() as db:
         notes, export.warnings = _exportable(db, within, options)
         folders = {name: project_folder(path) for name, path in paths.items()}
@@ -48,12 +48,11 @@ def export_to_dbt(runtime: Runtime, caller: Caller, options: ExportOptions) -> E
             for name in (name for name in paths if folders[name] == folder):
                 project.want(notes, read_project(paths[name]), name, inventories[name])
             retired = db.execute(QUERIES["retired"], {"ids": list(project.note_ids)})
-            written |= project.update({row.id: author_of(row.id, row.created_at) for row in retired}, export)
+            placed |= project.update({row.id: author_of(row.id, row.created_at) for row in retired}, export)
         if not options.dry_run:
             write_edits(export.edits)
-    if left := [note.note.id for note in notes if note.note.id not in written]:
+    if left := [note.note.id for note in notes if note.note.id not in placed]:
         export.warnings.append(f"Left out, being on none of the project's own tables: {_listed(left)}.")
-    export.notes = len(written)
     return export
 
 

@@ -9,7 +9,7 @@ we copied in.
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 SEPARATOR = "\n\n"
@@ -43,18 +43,20 @@ class Author:
         return self.name + _code(self.salt + " ".join(_AUTOLINK.sub(r"\1", words.replace("\\", "")).split()))
 
 
-def add_block(edited: str, ingested: str, author: Author, heading: str, text: str) -> str:
+def escaped(text: str) -> str:
+    """So that Markdown shows it as it is."""
+    return _MARKDOWN.sub(lambda found: found["url"] or f"\\{found[0]}", text)
+
+
+def add_block(
+    edited: str, ingested: str, author: Author, heading: str, text: str, escape: Callable[[str], str] = escaped
+) -> str:
     """Edited text hides the ingested, so the first block brings a copy of that along."""
-    words = escaped(_QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split())))
+    words = escape(_QUOTED_MARK.sub("knowledge pipeline", " ".join(text.split())))
     before = edited or ingested
     copy = f"-{_code(without_blocks(before))}" if before and (not edited or is_copy(edited)) else ""
     sealed = f"**{heading} (insight {author.insight_id}):** {words}"
     return SEPARATOR.join(filter(None, (before, f"{sealed} ({author.mark(sealed)}{copy})")))
-
-
-def escaped(text: str) -> str:
-    """So that Markdown shows it as it is."""
-    return _MARKDOWN.sub(lambda found: found["url"] or f"\\{found[0]}", text)
 
 
 def ids_in(text: str) -> list[int]:

@@ -17,7 +17,7 @@ from knowledge_pipeline.datahub import blocks
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.proposals.changes import author_of, heading_of
 from knowledge_pipeline.proposals.dbt_properties import NotEditable, Place, Properties, folded
-from knowledge_pipeline.proposals.exported import Export, Exportable, FileEdit, read_file
+from knowledge_pipeline.proposals.exported import Export, Exportable, FileEdit, read_file, readable
 from knowledge_pipeline.sqltext.inventory import Inventory
 
 SETTINGS = "dbt_project.yml"
@@ -40,7 +40,7 @@ class Descriptions:
     """Those of one project. Nothing is written here."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder: Path = folder
         settings = _parsed(folder / SETTINGS, lambda text: yaml.load(text, yaml.BaseLoader))
         settings = settings if isinstance(settings, dict) else {}
         self._name = settings.get("name")
@@ -48,7 +48,7 @@ class Descriptions:
         paths = sorted({path for root in roots for kind in ("*.yml", "*.yaml") for path in root.rglob(kind)})
         self._files = {path: _parsed(path, Properties) for path in paths}
         self._before = {path: properties.text for path, properties in self._files.items()}
-        self._held = {
+        self._held: dict[Place, tuple[Path, str]] = {
             place: (path, text) for path, file in self._files.items() for place, text in file.descriptions().items()
         }
         self._wanted: dict[tuple[Path, Place], list[Block]] = defaultdict(list)
@@ -74,21 +74,23 @@ class Descriptions:
                         self._wanted[path, place].append((note, opening))
 
     def update(self, retired: Mapping[int, blocks.Author], export: Export) -> set[int]:
-        """Add the wanted blocks, and take out those of `retired` notes. Returns the notes that the project holds."""
+        """Add the wanted blocks, and take out those of `retired` notes. Returns the notes that belong here."""
         for place, (path, text) in self._held.items():
             for author in (retired[note_id] for note_id in blocks.ids_in(text) if note_id in retired):
                 if blocks.has_block(text, author) and not self._remove(path, place, text, author):
                     cause = "Someone edited it there, or its entry is shared. Take it out by hand."
                     export.warnings.append(f"Note {author.insight_id} is retired, and stays in {path}. {cause}")
-        written = set()
+        placed, refused = set[int](), set[int]()
         for (path, place), wanted in self._wanted.items():
             held = self._held.get(folded(place), (path, ""))[1]
             new = [block for block in wanted if not blocks.has_block(held, _author(block[0]))]
             if new and not self._edit(path, place, partial(_with_blocks, new)):
                 export.warnings += [f"Note {note.note.id} was not written to {path}. {_SHARED}" for note, _ in new]
-            written |= {note.note.id for note, _ in wanted}
+                refused |= {note.note.id for note, _ in new}
+            placed |= {note.note.id for note, _ in wanted}
         export.edits += self._edits()
-        return written
+        export.notes += len(placed - refused)
+        return placed
 
     def _remove(self, path: Path, place: Place, text: str, author: blocks.Author) -> bool:
         remove = partial(blocks.remove_block, author=author)
@@ -152,5 +154,5 @@ def _with_blocks(wanted: Sequence[Block], text: str) -> str:
         if not blocks.has_block(text, _author(note)):
             # dbt renders a description as Jinja. No raw block can quote a text that holds its end.
             words = _JINJA.sub(lambda found: f"{{{{ '{found[0]}' }}}}", opening + note.text)
-            text = blocks.add_block(text, "", _author(note), heading_of(note.note.category), words)
+            text = blocks.add_block(text, "", _author(note), heading_of(note.note.category), words, readable)
     return text

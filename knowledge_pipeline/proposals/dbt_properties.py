@@ -124,7 +124,8 @@ class Properties:
 
     def _list_indent(self) -> int:
         """How far this file sets a list's dashes in from its key."""
-        lists = (value for _, value in self._root.value if isinstance(value, SequenceNode) and not value.flow_style)
+        values = (_pair(self._root, key)[1] for key in _LISTS)
+        lists = (value for value in values if isinstance(value, SequenceNode) and not value.flow_style)
         return next(map(self._dash, lists), 2)
 
     def _dash(self, entries: SequenceNode) -> int:

@@ -1,14 +1,18 @@
 """What an export to files takes, and what it gives."""
 
 import difflib
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from knowledge_pipeline.catalog.subjects import Subject
+from knowledge_pipeline.datahub.blocks import escaped
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.notes import Note
+
+_CODE = re.compile(r"((?<![`\\])`[^`{}]+`(?!`))")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Export:
     notes: int = 0  # that the files hold afterwards
     edits: list[FileEdit] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+def readable(text: str) -> str:
+    """Escaped for Markdown no more than it must be, since people read the source in a diff. Code stays code."""
+    parts = enumerate(_CODE.split(" ".join(text.split())))
+    return "".join(part if code % 2 else escaped(part).replace(" \\* ", " * ") for code, part in parts)
 
 
 def read_file(path: Path) -> str:

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from knowledge_pipeline.datahub.blocks import escaped
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.proposals.exported import Export, Exportable, FileEdit
+from knowledge_pipeline.proposals.exported import Export, Exportable, FileEdit, readable
 
 # `[documents]` passes over a page that starts so.
 GENERATED = "<!-- Written by `knowledge-pipeline review export`. Edits here are lost at the next export. -->"
 GLOSSARY, GENERAL, INDEX = Path("glossary.md"), Path("general.md"), Path("README.md")
 LONGEST_NAME = 150
-_CODE = re.compile(r"((?<![`\\])`[^`{}]+`(?!`))")
 _TEMPLATE = re.compile(r"(?<=\{)(?=[{%#])")  # dbt and site generators read Markdown as a template
 _OPENING = re.compile(r"^(?=[#>+=|-])|^(\d+)(?=[.)](?: |$))")
 
@@ -79,9 +77,7 @@ def _index(pages: dict[Path, Sections]) -> str:
 
 
 def _markdown(text: str) -> str:
-    """Only code in backticks keeps its meaning."""
-    parts = _CODE.split(" ".join(text.split()))
-    return "".join(part if code % 2 else _TEMPLATE.sub(r"\\", escaped(part)) for code, part in enumerate(parts))
+    return _TEMPLATE.sub(r"\\", readable(text))
 
 
 def _file_name(name: str) -> str:

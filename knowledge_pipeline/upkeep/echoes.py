@@ -18,7 +18,8 @@ def without_echoes(
     db: Connection, inventory: Inventory, annotations: Sequence[Annotation]
 ) -> tuple[Inventory, list[Annotation]]:
     """This store has its own notes already, or has retired them. Another store's are knowledge like any other."""
-    texts = [part.comment for table in inventory.tables for part in (table, *table.columns)]
+    texts = [table.comment for table in inventory.tables]
+    texts += [column.comment for table in inventory.tables for column in table.columns]
     texts += [text for found in annotations for text in (found.description, *(topic.text for topic in found.topics))]
     if not (ids := {note_id for text in texts if text for note_id in blocks.ids_in(text)}):
         return inventory, list(annotations)

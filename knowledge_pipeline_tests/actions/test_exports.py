@@ -140,7 +140,7 @@ def test_markdown_has_a_page_for_each_table_that_follows_the_notes_and_is_not_re
         *("# orders", ""),
         *("- Some rows are tests. Queries should filter on is_test = 0 _(insight 2, by analyst@example.com)_", ""),
         *("## amount", ""),
-        r"- \# Use `a_b` \* 2, \<b>not\</b> {\{ x }}. _(insight 1, by analyst@example.com)_",
+        r"- \# Use `a_b` * 2, \<b>not\</b> {\{ x }}. _(insight 1, by analyst@example.com)_",
     ]
     assert "## Buyer\n\n- Also called Payer. A buyer" in (out / "glossary.md").read_text()
     assert not to_markdown(runtime).edits and sync_documents(runtime).notes == 0

@@ -25,7 +25,10 @@ def definitions(project: Project, tables: Mapping[str, Table]) -> Iterator[tuple
     named = {metric.name for metric in project.metrics.values()}
     for key, model in sorted(project.semantic_models.items()):
         for table in layer.tables_of(key):
-            yield table, _topic(key, "semantic model", model, _outline(model, table))
+            whole = _topic(key, "semantic model", model, _outline(model, table))
+            # Every statement on the table would ask for a term that is only the table's name.
+            own = {name.casefold() for name in (table.name, *(project.nodes[one].name for one in layer.models_of(key)))}
+            yield table, whole._replace(terms=tuple(term for term in whole.terms if term.casefold() not in own))
             for measure in (measure for measure in model.measures if measure.name not in named):
                 formula = f"It is {layer.aggregate(model, measure, '')}."
                 yield table, _topic(f"{key}.{measure.name}", "measure", measure, formula)
@@ -68,13 +71,16 @@ class _Layer:
         self._measures = {one.name: (model, one) for model in self._models.values() for one in model.measures}
 
     def tables_of(self, key: str) -> list[Table]:
+        return [self._tables[model] for model in self.models_of(key)]
+
+    def models_of(self, key: str) -> list[str]:
         seen, waiting = set(), [key]
         while waiting:
             if (key := waiting.pop()) not in seen:
                 seen.add(key)
                 if defined := self._project.metrics.get(key) or self._project.semantic_models.get(key):
                     waiting += defined.depends_on.nodes
-        return [self._tables[key] for key in sorted(seen) if key in self._tables]
+        return sorted(seen & self._tables.keys())
 
     def formula(self, metric: Metric) -> str:
         given = metric.type_params
@@ -84,7 +90,7 @@ class _Layer:
         if conversion := given.conversion_type_params:
             base, later = (self._input(one, measure=True) for one in (conversion.base, conversion.conversion))
             within = f" within {_span(conversion.window)}" if conversion.window else ""
-            formula = f"the {conversion.calculation} of each {conversion.entity} from {base} to {later}{within}"
+            formula = f"the {conversion.calculation} of each {conversion.entity} from ({base}) to ({later}){within}"
         elif metric.type == "cumulative":
             running = given.cumulative_type_params or given
             window, grain = running.window or given.window, running.grain_to_date or given.grain_to_date

@@ -186,7 +186,7 @@ class _Sheet:
             meaning = f"{meaning.removesuffix('.')}. Also called {', '.join(others)}."
         own = heading_mentions(self._document.gazetteer, self._header.cell(row, "table"), Mentions())
         context = replace(own, plain=False) if own.subjects else self._context
-        named = mentions(self._document.gazetteer, meaning, context)
+        named = mentions(self._document.gazetteer, f"{term}: {meaning}", context)
         self._document.add(line, definition(term, self._heading, meaning), named, [*spellings(term), *others])
 
 

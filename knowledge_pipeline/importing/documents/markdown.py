@@ -24,6 +24,7 @@ LONGEST_PASSAGE = 1500  # characters; a longer one would take most of the room t
 LONGEST_LEAD = 300
 FRAGMENT = 40  # a list of items no longer than this, such as codes and their meanings, is one fact
 TERM_WORDS = 8
+SENTENCE = 4  # words
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 40}).enable(["table", "strikethrough"])
 _PARSER.use(front_matter_plugin).use(deflist_plugin).use(admon_plugin)
 _DBT_DOCS = re.compile(r"\{%-?\s*docs\b.*?(?:\{%-?\s*enddocs\s*-?%\}|\Z)", re.DOTALL)  # the manifest has these
@@ -31,7 +32,10 @@ _TOML_FRONT = re.compile(r"\A\+\+\+\n.*?\n\+\+\+$", re.DOTALL | re.MULTILINE)
 _GLOSSARY = re.compile(r"(?i)glossar|definitions|\bterms\b|terminology|vocabulary|\bmetrics\b|\bkpis\b|术语|用語")
 _TERM = re.compile(r"([^:\uff1a.]{1,100}?)(?::\s+|\uff1a\s*|\s+[-\u2013\u2014=]\s+|\u2014)(.+)", re.DOTALL)
 _DEFINES = re.compile(r"\s*(?:means|is defined as|refers to)\b")
-_LABELS = frozenset({"note", "warning", "tip", "important", "caution", "example", "owner", "source", "todo", "see"})
+_LABEL = re.compile(  # stands where a term would
+    "(?i)(?:note|warning|tip|important|caution|example|owner|source|definition|formula|link)s?|todo|see(?: also)?"
+    "|overview|introduction|summary|background|contents"
+)
 _COLONS = (":", "\uff1a")
 _LISTS = ("bullet_list", "ordered_list")
 
@@ -115,7 +119,7 @@ class _Page:
         path = tuple(above for above in path if above.casefold() != heading.casefold().replace(" ", "_"))
         is_glossary = bool(_GLOSSARY.search(heading.replace("_", " ")))
         self._sections.append(_Section(level, heading, about, path, is_glossary or outer.glossary))
-        self._undefined = outer.glossary and not is_glossary and level > 1 and len(words_of(heading)) <= TERM_WORDS
+        self._undefined = outer.glossary and not is_glossary and level > 1 and _could_be_term(heading)
 
     def _paragraph(self, block: SyntaxTreeNode, following: SyntaxTreeNode | None, lead: str) -> str:
         """Returns the lead of the block after it."""
@@ -130,11 +134,12 @@ class _Page:
             self._add(last, lead, following.content.strip())
             return lead
         leads = after in (*_LISTS, "table", "blockquote") and (announces or _is_item(block))
-        if not leads or not (announces or len(words_of(last.text)) < 4):
+        if not leads or not (announces or len(words_of(last.text)) < SENTENCE):
             self._add(last, lead)
         return f"{lead} {_ended(last.text)}".strip() if leads else lead
 
     def _list(self, items: Sequence[SyntaxTreeNode], lead: str) -> None:
+        self._undefined &= not self._sections[-1].about.subjects  # a table's section, with a list of facts
         leaves = [item.children[0] for item in items if [child.type for child in item.children] == ["paragraph"]]
         if len(leaves) < len(items) or not self._add_as_one(_line(items[0]), [*map(text_of, leaves)], lead):
             for item in items:
@@ -191,7 +196,7 @@ class _Page:
             self._define(prose.line, defined[0], defined[1] + ending, section.label)
         elif undefined and not lead:
             self._define(prose.line, section.heading, text + ending, self._sections[-2].label)
-        elif text != prose.bold or code or text.endswith((".", "!")):  # else it is a heading in bold
+        elif text != prose.bold or code or len(words_of(text)) >= SENTENCE:  # else it is a heading in bold
             said = " ".join(filter(None, (lead if len(lead) <= LONGEST_LEAD else f"{lead[:LONGEST_LEAD]}…", text)))
             named = self._named(said, code)
             self._document.add(prose.line, f"{section.label}: {said}{ending}".removeprefix(": "), named)
@@ -201,17 +206,23 @@ class _Page:
             return prose.bold, rest.strip()
         if not self._sections[-1].glossary or not (found := _TERM.fullmatch(prose.text)):
             return None
-        is_term = len(words_of(found[1])) <= TERM_WORDS and found[1].casefold() not in _LABELS
-        return (found[1], found[2]) if is_term else None
+        is_column = "`" in found[1] and self._named(found[1], "").subjects != self._sections[-1].about.subjects
+        return (found[1], found[2]) if _could_be_term(found[1]) and not is_column else None
 
     def _define(self, line: int, term: str, meaning: str, heading: str) -> None:
         said, _, code = meaning.partition("\n")
-        self._document.add(line, definition(term, heading, meaning), self._named(said, code), spellings(term))
+        self._document.add(
+            line, definition(term, heading, meaning), self._named(f"{term}: {said}", code), spellings(term)
+        )
 
     def _named(self, text: str, code: str) -> Mentions:
         """Of the code, only the tables that it reads."""
         sources = " ".join(f"`{name}`" for name in re.findall(r"(?i)\b(?:from|join)\s+([\w.\"]+)", code))
         return mentions(self._document.gazetteer, f"{text} {sources}", self._sections[-1].about)
+
+
+def _could_be_term(text: str) -> bool:
+    return len(words_of(text)) <= TERM_WORDS and not _LABEL.fullmatch(text)
 
 
 def _is_item(block: SyntaxTreeNode) -> bool:

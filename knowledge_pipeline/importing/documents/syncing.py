@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.catalog.entities import subjects_by_id
+from knowledge_pipeline.catalog.entities import stored_fingerprints, subjects_by_id
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.documents import files
 from knowledge_pipeline.importing.documents.document import Document
@@ -17,6 +17,7 @@ from knowledge_pipeline.importing.documents.gazetteer import Gazetteer
 from knowledge_pipeline.importing.documents.markdown import read_markdown
 from knowledge_pipeline.importing.documents.spreadsheets import read_csv, read_workbook
 from knowledge_pipeline.importing.documents.trusted_queries import read_queries
+from knowledge_pipeline.memory.callers import open_connections
 from knowledge_pipeline.memory.derived import Synced, sync_derived
 from knowledge_pipeline.memory.notes import Draft
 from knowledge_pipeline.recall.index import index_missing
@@ -70,6 +71,10 @@ def sync_documents(runtime: Runtime) -> InStep:
 
 def _read_all(runtime: Runtime, db: Connection, shelf: files.Shelf) -> tuple[list[Document], dict[Path, str]]:
     documents, failures = [], dict(shelf.failures)
+    restricted = runtime.settings.connections.keys() - set(open_connections(runtime.settings))
+    if restricted - stored_fingerprints(db, restricted).keys():  # a passage on its tables would go to every persona
+        cause = "It waits until each restricted connection has been read. `knowledge-pipeline doctor` says which."
+        return [], dict.fromkeys(runtime.settings.documents.paths, cause)
     gazetteer = Gazetteer.load(db, runtime.settings.connections) if shelf.files else Gazetteer([])
     dialects = dict.fromkeys(runtime.settings.connections, "")
     for connection in dialects if shelf.files else ():

@@ -110,6 +110,19 @@ def metric(name, kind, needs, label="", where=None, **parameters):
     return {f"metric.{name}": fields | {"filter": where and {"where_filters": [{"where_sql_template": where}]}}}
 
 
+def test_a_semantic_model_is_no_term_if_its_name_is_only_its_tables(tmp_path):
+    models = {name: {"name": name, "depends_on": {"nodes": ["model.shop.orders"]}} for name in ("orders", "sales")}
+    manifest(tmp_path, model("orders"), semantic_models=models)
+    assert [draft.terms for draft in notes(tmp_path, table("orders"))] == [(), ("sales",)]
+
+
+def test_the_published_jaffle_shop_defines_each_of_its_metrics(shared_data):
+    file = shared_data / "dbt" / "manifest_v12_1.12.json"
+    texts = [draft.text for draft in notes(file, *DbtWarehouse("shop", file).discover().tables) if draft.terms]
+    assert sum("dbt metric" in text for text in texts) == 23
+    assert any(text.endswith("sum(1) over main.orders where order_total >= 20, dated by ordered_at.") for text in texts)
+
+
 def test_metrics_and_semantic_models_are_terms_with_their_formulas(tmp_path):
     sales = {
         "name": "sales",

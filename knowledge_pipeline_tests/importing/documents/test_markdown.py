@@ -124,6 +124,17 @@ def test_other_ways_of_writing_are_read_too(name, text, notes):
     assert filed(read(text, name)) == notes
 
 
+def test_in_a_glossary_a_label_a_column_and_a_tables_section_are_no_terms():
+    page = read(
+        "## Overview\nIt is kept by Finance.\n## Orders\n- It loads at night.\n- `amount`: in cents", "glossary.md"
+    )
+    assert [(draft.terms, subjects) for draft, (_, subjects) in zip(page.drafts, filed(page), strict=True)] == [
+        ((), ""),
+        ((), "orders"),
+        ((), "orders.amount"),
+    ]
+
+
 def test_what_gives_no_note_or_is_ambiguous_is_reported_with_its_line():
     page = read(f"`events` has robots too.\n\n{'word ' * 400}\n\n<table><tr><td>x</td></tr></table>")
     assert [remark[:40] for remark in page.remarks] == [

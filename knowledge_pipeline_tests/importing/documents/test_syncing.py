@@ -118,6 +118,16 @@ def test_a_new_namesake_moves_no_note_and_is_reported(home, wiki):
     assert done.synced == Synced() and "could be copy.orders.amount, shop.orders.amount" in done.remarks[0]
 
 
+def test_nothing_is_read_while_a_restricted_connections_tables_are_unknown(home, wiki):
+    home.configure(connections={"ledger": {"url": "sqlite:///ledger.db", "personas": ["admin"]}})
+    wiki.runtime = home.runtime()
+    done = wiki.write(content="- `payroll` holds bonuses too.")
+    assert done.notes == 0 and "restricted connection" in done.failures[0]
+    home.database("ledger", "CREATE TABLE payroll (sum int)")
+    wiki.write()
+    assert [note.connections for note in wiki.notes()] == [("ledger",)]
+
+
 @pytest.mark.anyio
 async def test_any_persona_is_handed_a_passage_with_its_source_and_finds_a_query(home, wiki):
     wiki.write(content=CENTS)
