@@ -45,7 +45,18 @@ WAITING: list[dict[str, Any]] = [
         "confidence": "low",
     },
 ]
+DEFINITIONS = {
+    "regular": "A regular is a customer with at least 20 kept orders.",
+    "kept order": "A kept order is one whose status is 1 or 2.",
+}
 
+TERM_QUESTION = "How many Regulars do we have?"
+GUESSED_SQL = "SELECT count(*) FROM customers"
+DEFINED_SQL = (
+    "SELECT count(*) FROM (SELECT 1 FROM orders WHERE status IN (1, 2) AND is_test = 0 "
+    "GROUP BY customer_id HAVING count(*) >= 20)"
+)
+VIEW_SQL = "SELECT max(total) FROM order_facts"
 MISTAKEN_SQL = "SELECT max(order_date) FROM orders WHERE is_test = 0"
 MENDED_SQL = "SELECT max(created_at) FROM orders WHERE is_test = 0"
 COLLEAGUES_SQL = "SELECT order_id FROM orders ORDER BY order_date DESC LIMIT 5"

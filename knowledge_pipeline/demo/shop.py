@@ -37,6 +37,7 @@ CREATE TABLE order_items (
     quantity INTEGER NOT NULL, unit_price INTEGER NOT NULL, PRIMARY KEY (order_id, product_id)
 );
 CREATE INDEX orders_by_time ON orders (created_at);
+CREATE VIEW order_facts AS SELECT order_id, customer_id, amount AS total, is_test AS test_flag FROM orders;
 """
 
 

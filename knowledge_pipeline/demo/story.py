@@ -51,14 +51,15 @@ class Story:
         async with self._agent(ANALYST) as agent:
             await self._wrong_number(agent)
             insights = await self._correction(agent)
-        async with self._agent(ANALYST) as agent:
             await self._right_number(agent)
+            await self._business_term(agent)
             await self._everyday_work(agent)
             async with self._agent(STEWARD, "admin") as steward, self._agent(COLLEAGUE) as colleague:
                 await steward.call("apply_knowledge", action="approve", insight_ids=insights)
                 drop_tier(self.settings.home / WAREHOUSE)
                 self.refresh()
                 await self._learned_fix(colleague)
+                await self._through_a_view(colleague)
                 await self._withheld_note(agent)
                 await self._proposal(steward, colleague, insights)
 
@@ -81,17 +82,34 @@ class Story:
         return ids
 
     async def _right_number(self, agent: Agent) -> None:
-        self.narrator.scene("A new session, which was told nothing")
+        self.narrator.scene("A second chat, which was told nothing")
         self.narrator.line("Analyst", script.QUESTION)
         self.narrator.line("Agent", script.NAIVE_SQL)
         reply = await agent.call("execute_query", sql=script.NAIVE_SQL, question=script.QUESTION)
         handed = [note["text"] for note in reply["notes"] if note["kind"] == "insight"]
-        for text in [*handed, *reply["warnings"]]:
+        _expect(script.PREFERENCE in reply.get("briefing", ""), "the second chat got no preference")
+        for text in [*handed, *reply["warnings"], f"You prefer: {script.PREFERENCE}"]:
             self.narrator.line("Memory", text)
         self.narrator.line("Agent", sql := script.sales_query(handed))
-        [[answer]] = (await agent.call("execute_query", sql=sql))["rows"]
-        _expect(round(answer - sales(self.orders, 2024, 1), 2) == 0, "the new session's number is wrong")
+        [[answer]] = (await agent.call("execute_query", sql=sql, session=reply["session"]))["rows"]
+        _expect(round(answer - sales(self.orders, 2024, 1), 2) == 0, "the second chat's number is wrong")
         self.narrator.line("Agent", f"Sales were ${answer:,.2f}. That is the right number.")
+
+    async def _business_term(self, agent: Agent) -> None:
+        self.narrator.scene("A business term, filed on no table")
+        for term, text in script.DEFINITIONS.items():
+            self.narrator.line("Analyst", text)
+            await agent.call("memory_write", text=text, terms=[term])
+        self.narrator.line("Analyst", f"(in a third chat) {script.TERM_QUESTION}")
+        self.narrator.line("Agent", script.GUESSED_SQL)
+        reply = await agent.call("execute_query", sql=script.GUESSED_SQL, question=script.TERM_QUESTION)
+        handed = [note["text"] for note in reply["notes"] if note.get("terms")]
+        _expect(handed == list(script.DEFINITIONS.values()), "the term did not bring its definitions")
+        for text in handed:
+            self.narrator.line("Memory", text)
+        self.narrator.line("Agent", script.DEFINED_SQL)
+        [[answer]] = (await agent.call("execute_query", sql=script.DEFINED_SQL, session=reply["session"]))["rows"]
+        self.narrator.line("Agent", f"We have {answer} regulars, among {reply['rows'][0][0]} customers.")
 
     async def _everyday_work(self, agent: Agent) -> None:
         self.narrator.scene("What nobody types in")
@@ -111,6 +129,16 @@ class Story:
         _expect(bool(fixes), "no fix came with the error")
         self.narrator.line("Shop", failed["error"]["message"])
         self.narrator.line("Memory", fixes[0])
+
+    async def _through_a_view(self, colleague: Agent) -> None:
+        self.narrator.scene("A view on which nobody taught anything")
+        self.narrator.line("Colleague", script.VIEW_SQL)
+        reply = await colleague.call("execute_query", sql=script.VIEW_SQL)
+        followed = {note["text"]: note["via"] for note in reply["notes"] if note.get("via")}
+        _expect(script.CENTS in followed, "the note did not follow its column into the view")
+        self.narrator.line("Memory", f"{script.CENTS} (via {followed[script.CENTS]})")
+        for warning in reply["warnings"]:
+            self.narrator.line("Memory", warning)
 
     async def _withheld_note(self, agent: Agent) -> None:
         self.narrator.scene("A dropped column takes its note with it")

@@ -40,4 +40,6 @@ def test_the_demo_plays_every_scene_and_stops_what_it_started(tmp_path):
     assert wrong != right == f"{sales(build_shop(tmp_path / 'same.db'), 2024, 1):,.2f}"
     for scene in ("scripted", "`created_at` worked", "customers.tier was dropped", "Proposal", "mcpServers"):
         assert scene in printed
+    for scene in ("`refresh` job", "A second chat", " regulars, among", "order_facts.total)", "`test_flag = 0`"):
+        assert scene in printed
     assert EmbeddedPostgres(tmp_path / "a home" / "demo").process() is None
