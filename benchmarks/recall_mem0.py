@@ -1,4 +1,6 @@
-"""Importing and `memory_search` through MCP, beside mem0's `add` and `search` on the same notes, model and Postgres.
+"""Importing and `memory_search` through MCP, beside mem0's `add` and `search`, and beside BM25.
+
+All three get the same input: each note's text and nothing else. mem0 has our model and our Postgres.
 
 mem0 needs an environment of its own:
 
@@ -10,7 +12,6 @@ import argparse
 import asyncio
 import json
 import os
-import random
 import subprocess
 import time
 from collections import defaultdict
@@ -20,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bird import DATA, Bird, import_notes, open_home, stdio_agent
+from benchmarks.bird import DATA, Bird, Bm25, import_notes, open_home, stdio_agent
 from knowledge_pipeline_tests.homes import call, texts
 from knowledge_pipeline_tests.programs import ROOT
 
@@ -62,7 +63,7 @@ def compare_imports(home, mem0, lines):
 
 async def compare_searches(home, mem0, bird, queries):
     """Each question goes to each in turn, so that a busy machine slows all alike."""
-    runs = defaultdict(list)
+    runs, bm25 = defaultdict(list), Bm25([line["text"] for line in bird.lines()])
     async with stdio_agent(home) as agent:
         for query in queries:
             asked = {"query": query["question"], "limit": 10 + len(query["own"])}
@@ -72,6 +73,8 @@ async def compare_searches(home, mem0, bird, queries):
                 runs[name].append((time.perf_counter() - started, bird.recall_at(10, query, texts(reply["memories"]))))
             reply = mem0(**asked)
             runs["mem0"].append((reply["seconds"], bird.recall_at(10, query, reply["texts"])))
+            started, found = time.perf_counter(), bm25.search(asked["query"], asked["limit"])
+            runs["BM25"].append((time.perf_counter() - started, bird.recall_at(10, query, found)))
     return {
         name: Point(np.mean(run, axis=0)[1], *np.percentile(run[WARM_UP:], [50, 95], axis=0)[:, 0] * 1000)
         for name, run in runs.items()
@@ -83,7 +86,7 @@ def draw(points, file):
 
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
-    for (name, point), lift in zip(points.items(), (9, -18, 9), strict=True):
+    for (name, point), lift in zip(points.items(), (9, -18, 9, -18), strict=True):
         colour, label = ("#2563eb", f"knowledge-pipeline, {name}") if name in OURS else ("#6b7280", name)
         axes.plot([point.median, point.p95], [point.recall] * 2, "o-", color=colour, markevery=[0], markersize=8)
         axes.annotate(label, (point.median, point.recall), (0, lift), textcoords="offset points", color=colour)
@@ -98,18 +101,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--notes", type=int, help="import only this many, which makes recall meaningless")
-    parser.add_argument("--queries", type=int, default=600)
+    parser.add_argument("--queries", type=int, help="ask only this many")
     parser.add_argument("--chart", type=Path, help="draw recall against latency in this file")
     options = parser.parse_args()
     if not MEM0_PYTHON.exists():
         raise SystemExit("mem0 is not in .tools/mem0. See --help for how to install it.")
     bird = Bird.read(options.data)
     with open_home() as home, open_mem0(home) as mem0:
-        bird.connect(home)
-        compare_imports(home, mem0, bird.lines()[: options.notes])
+        compare_imports(home, mem0, bird.lines(())[: options.notes])
         with home.runtime().store.reading() as db:
             db.exec_driver_sql("CHECKPOINT")  # or it would fall among the timed calls
-        queries = random.Random(0).sample(bird.queries, options.queries)
+        queries = bird.held_out()[: options.queries]
         points = asyncio.run(compare_searches(home, mem0, bird, queries))
     for name, point in points.items():
         print(f"{name}: recall at 10 {point.recall:.3f}, median {point.median:.1f} ms, p95 {point.p95:.1f} ms")
