@@ -32,7 +32,7 @@ from knowledge_pipeline.recall.statistics import current_statistics
 from knowledge_pipeline.recall.terms import Term, name_terms, terms_of
 from knowledge_pipeline.recall.vectors import Meaning, meaning_of
 
-BY_TERMS, BY_MEANING = 40, 15  # candidates that the question brings
+BY_TERMS, BY_MEANING = 60, 15  # candidates that the question brings
 _ASKABLE = (Kind.INSIGHT, Kind.NOTE, Kind.WARNING, Kind.PATTERN)
 _recent: LRUCache[tuple[Engine, int, str], Note] = LRUCache(2000)
 _lock = threading.Lock()

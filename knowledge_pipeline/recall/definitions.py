@@ -14,7 +14,7 @@ from knowledge_pipeline.recall.terms import STOP_WORDS, spaced
 from knowledge_pipeline.store.queries import fetch
 
 MAX_WORDS = 10  # of a term that is recognised
-DEPTH = 4  # definitions within definitions
+DEPTH, BREADTH = 4, 10  # of the definitions that are read for the terms that they use
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def definitions(
         rows = {row.id: row for key in used for row in defined[key] if row.id not in reached}
         found += [Definition(Note.from_row(row), depth > 0) for row in rows.values() if not row.seen]
         reached.update(rows)
-        texts, keys = [row.text for row in rows.values()], ()
+        texts, keys = [row.text for row in rows.values()][:BREADTH], ()
     return found
 
 

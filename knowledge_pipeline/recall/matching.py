@@ -78,9 +78,9 @@ class Matches:
         """How much of these query terms the note has, with rare ones counting for more."""
         return self.total(self.rarity * self.among(keys)) / (float(self._statistics.rarity(keys).sum()) or 1)
 
-    def share_of_note(self, weights: Floats) -> Floats:
-        """How much of the note's weight the query has."""
-        return self.total(weights * self.matched) / (self.total(weights) + _SHARE_PRIOR)
+    def share_of_note(self, weights: Floats, shared: Mask | None = None) -> Floats:
+        """How much of the note's weight the query has, or is in the `shared` terms."""
+        return self.total(weights * (self.matched if shared is None else shared)) / (self.total(weights) + _SHARE_PRIOR)
 
     def missed(self, terms: Mask) -> Floats:
         """From 0, when the query has all these terms of the note, toward 1."""

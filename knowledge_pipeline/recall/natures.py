@@ -40,7 +40,8 @@ _RULE = _any_of(
     r"must|should(?:n't)?|make sure|be sure|remember to|beware|careful|do not|don't|deprecated|instead",
     r"(?:always|never|only) (?:filter|use|join|add|sum|count|keep|take|include|apply|query|group|select|trust)",
     r"exclude[ds]?|(?:leave|left|filter|filtered)(?: \w+){0,2} out|filter (?:on|by|to|with|for)|ignored?|omit|skip",
-    r"(?:not|aren't|isn't) real|soft[- ]delet\w+|(?:test|internal|dummy|fake|qa) (?:rows|data|records|\w+s)|are tests",
+    r"(?:not|aren't|isn't) real|soft[- ]delet\w+|(?:test|dummy|fake|qa) (?:data|\w+s)|are tests",
+    r"internal (?:accounts|users|customers|orders|traffic)|(?:never|not) (?:be )?count\w*|only(?: \S+){1,8} counts?",
     r"duplicat\w+|de-?dup\w*|double[- ]count\w*|(?:counted|loaded|appears?) twice|fans?[- ]out|repeats|multiplies",
     r"(?:over|under)(?:state|count)\w*|inflate[ds]?|not unique|(?:one|several|many|multiple) rows? (?:per|for each)",
 )

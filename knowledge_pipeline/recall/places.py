@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from knowledge_pipeline.recall import ranking
+from knowledge_pipeline.recall.closeness import is_asked_for
 from knowledge_pipeline.recall.likeness import Scale, likeness_of
 from knowledge_pipeline.recall.matching import Mask, Matches, Query, sorted_keys
 from knowledge_pipeline.recall.natures import Nature
@@ -91,10 +92,13 @@ def claims_of(
     if asked:
         question, likeness = Query(asked, pool.statistics), likeness_of(np.array(rows["cosine"], float), scale)
         answers = Matches(rows["profile"], question)
-        signals |= ranking.question_signals(answers, question, likeness)
+        blend = (np.zeros(len(ids)), 0.0) if likeness is None else (likeness, ranking.PUSHED_SEMANTIC_WEIGHT)
+        signals |= {
+            f"question: {name}": each for name, each in ranking.question_signals(answers, question, *blend).items()
+        }
         # That a note names the table which the question names says nothing, and nor does where it is filed.
         telling = ~answers.among(tables) & (answers.having(TEXT) | ~answers.having(SUBJECT))
-        close = ranking.closeness(answers, question, likeness, telling) >= ranking.ASKED
+        close = is_asked_for(answers, question, likeness, telling)
     scores = ranking.total(signals)
 
     # A unit is about its own column, or the one that it names: never about another table's.
@@ -120,7 +124,7 @@ def claims_of(
         asked=best(close, Reason.QUESTION),
         others=[
             *best(other & by_people & on_column & derived, Reason.COLUMN),
-            *best(other & by_people, Reason.TABLE),
+            *best(other & by_people, Reason.TABLE, on_column | names_any),
             *best(other & mined, Reason.MINED, on_column),
             # Notes on indexes come last of all, since they repeat what a schema shows.
             *best(other & catalog, Reason.CATALOG, np.array(rows["on_column"]), ~np.array(rows["of_index"])),

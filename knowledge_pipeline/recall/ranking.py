@@ -7,42 +7,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from knowledge_pipeline.memory.notes import Trust
-from knowledge_pipeline.recall.matching import Mask, Matches, Query, sorted_keys
+from knowledge_pipeline.recall.matching import Mask, Matches, Query
 from knowledge_pipeline.recall.statistics import Floats, Keys
-from knowledge_pipeline.recall.terms import CODE, PAIR, PROSE, VALUE, WORD, terms_of
+from knowledge_pipeline.recall.terms import CODE, PROSE, VALUE, WORD
 
 Signals = dict[str, Floats]
 
 SEARCH_WEIGHTS = {
     "query covered": 1.0,
-    "note covered": 4.0,
-    "other value": 0.75,  # this and the next are the most that they take off "note covered", as a share
+    "opening covered": 1.8,
+    "note covered": 2.0,
+    "values covered": 1.1,
+    "other value": 0.7,  # this and the next are the most that they take off the three above, as a share
     "other connection": 1.0,
     "exact": 6.0,  # more than all the others can give
 }
 AMBIENT_WEIGHTS = {
-    "names a column": 0.4,
-    "query covered": 0.3,
-    "note covered": 0.2,
-    "question": 0.4,
-    "literals": 0.15,
-    "other value": -0.4,
-    "other code": -0.3,
-    "length": -0.1,
+    "names a column": 0.3,
+    "query covered": 0.5,
+    "note covered": 0.5,
+    "literals": 0.35,
+    "other value": -0.8,
+    "other code": -0.55,
+    "length": -0.2,
 }
-FILING_WEIGHTS = {"subjects read": 0.3, "about a column": 0.5, "hops": -0.05}
-QUESTION_WEIGHTS = {"meaning": 0.3, "question covered": 0.3, "prose covered": 0.5, "phrases": 0.1}
-COSINE = 0.35  # that a likeness of 1 counts as, which is about what it is in the built-in model
-ASKED, CLOSE = 0.8, 1.0
-# What any question about data may say, whatever its topic.
-_ASKING = sorted_keys(
-    term.key
-    for term in terms_of(
-        "all any average calculate count data each every find get give many most much not number per show sum tell "
-        "than total list about among more one top many us my we no"
-    )
-    if term.roles & WORD
-)
+FILING_WEIGHTS = {"subjects read": 0.05, "about a column": 0.35, "hops": -0.05}
+# What is left of AMBIENT_WEIGHTS beside a question. A statement that agrees with a note has the least need of it.
+BESIDE_A_QUESTION = 0.08
+PUSHED_SEMANTIC_WEIGHT = 0.55
 _TRUST = {Trust.VERIFIED: 1.0, Trust.REVIEWED: 0.8, Trust.OBSERVED: 0.4, Trust.CLAIMED: 0.0}
 _MONTH = 30 * 86_400
 
@@ -68,38 +60,49 @@ class Standing:
 def search_signals(
     matches: Matches, query: Query, cosines: Floats, connections: Sequence[str], semantic_weight: float
 ) -> Signals:
-    """Both shares are squared, so that one word in common does not outweigh what a note means."""
-    weights, lexical = SEARCH_WEIGHTS, 1 - semantic_weight
-    of_query, of_note = matches.share_of_query(query.having(WORD)), matches.share_of_note(matches.opening)
-    covered = lexical * weights["note covered"] * of_note**2
-    other_value = covered * weights["other value"] * matches.missed(matches.having(VALUE) & matches.having(WORD))
+    """`cosines` is each note's likeness to the query, on the scale that all models share."""
+    signals = question_signals(matches, query, cosines, semantic_weight)
+    covered = total(signals) - signals["meaning"] - signals["query covered"]
     exact = matches.total(matches.among(query.exact))
-    agreement = _agreement(connections, 2 * of_query + of_note + 4 * cosines)
+    of_query, of_note = matches.share_of_query(query.having(WORD)), matches.share_of_note(matches.opening)
+    agreement = _agreement(connections, 2 * of_query + of_note + 1.4 * cosines)
+    return signals | {
+        "other connection": -covered * SEARCH_WEIGHTS["other connection"] * (1 - agreement),
+        "exact": SEARCH_WEIGHTS["exact"] * query.exactness * ((exact > 0) & (exact == exact.max())),
+    }
+
+
+def question_signals(matches: Matches, question: Query, likeness: Floats, semantic_weight: float) -> Signals:
+    """A note's own words count apart from its code, which no question spells out, and wherever in it they stand."""
+    weights, lexical, words = SEARCH_WEIGHTS, 1 - semantic_weight, matches.having(WORD)
+    values = matches.having(VALUE) & words
+    shares = {
+        "opening covered": matches.share_of_note(matches.opening),
+        "note covered": matches.share_of_note(matches.rarity**2 * (matches.having(PROSE) & words)),
+        "values covered": matches.share_of_note(matches.rarity * values),
+    }
+    covered = {name: lexical * weights[name] * share for name, share in shares.items()}
     return {
-        "meaning": semantic_weight * cosines,
-        "query covered": lexical * weights["query covered"] * of_query**2,
-        "note covered": covered,
-        "other value": -other_value,
-        "other connection": -(covered - other_value) * weights["other connection"] * (1 - agreement),
-        "exact": weights["exact"] * query.exactness * ((exact > 0) & (exact == exact.max())),
+        "meaning": semantic_weight * likeness,
+        "query covered": lexical * weights["query covered"] * matches.share_of_query(question.having(WORD)),
+        **covered,
+        "other value": -total(covered) * weights["other value"] * matches.missed(values),
     }
 
 
 def ambient_signals(matches: Matches, query: Query, columns: Keys, literals: Keys, asked: bool) -> Signals:
-    """`query` holds the statement's names and literals, and the user's question if one was `asked`."""
+    """How far a statement asks for each note. `query` holds its names and literals, and the question if `asked`."""
     words = matches.having(WORD)
-    of_note = matches.share_of_note(matches.opening)
     measures = {
         "names a column": matches.total(matches.among(columns) & words) > 0,
         "query covered": matches.share_of_query(query.having(WORD)),
-        "note covered": of_note,
-        "question": of_note * asked,
+        "note covered": matches.share_of_note(matches.opening),
         "literals": matches.share_of_query(literals),
         "other value": matches.missed(matches.having(VALUE) & words),
         "other code": matches.missed(matches.having(CODE) & words),
         "length": np.log1p(matches.total(words)),
     }
-    return _weighted(AMBIENT_WEIGHTS, measures)
+    return _weighted(AMBIENT_WEIGHTS, measures, BESIDE_A_QUESTION if asked else 1)
 
 
 def filing_signals(share_read: Floats, about_column: Mask, hops: Floats) -> Signals:
@@ -107,28 +110,8 @@ def filing_signals(share_read: Floats, about_column: Mask, hops: Floats) -> Sign
     return _weighted(FILING_WEIGHTS, measures)
 
 
-def question_signals(matches: Matches, question: Query, likeness: Floats | None) -> Signals:
-    measures = {
-        "meaning": matches.total(matches.rarity * 0) if likeness is None else likeness,
-        "question covered": matches.share_of_query(question.having(WORD)),
-        "prose covered": matches.share_of_note(matches.rarity * matches.having(PROSE) * matches.having(WORD)),
-        "phrases": matches.total(matches.rarity * (matches.matched & matches.having(PAIR))),
-    }
-    return _weighted(QUESTION_WEIGHTS, measures)
-
-
-def closeness(matches: Matches, query: Query, likeness: Floats | None, telling: Mask | None = None) -> Floats:
-    """From `CLOSE` up, a note is likely to answer the query. Only the `telling` terms of the notes count as shared."""
-    topical = np.setdiff1d(query.having(WORD), _ASKING)
-    shared = matches.among(topical) & (True if telling is None else telling)
-    prose = matches.rarity * (matches.having(PROSE) & matches.having(WORD) & ~matches.among(_ASKING))
-    of_query = matches.total(matches.rarity * shared) / (float(query.statistics.rarity(topical).sum()) or 1)
-    words = np.maximum(of_query, matches.total(prose * shared) / (matches.total(prose) + 0.12))
-    return 2 * words if likeness is None else 1.2 * (words + likeness)
-
-
-def _weighted(weights: Mapping[str, float], measures: Mapping[str, ArrayLike]) -> Signals:
-    return {name: weight * np.asarray(measures[name], np.float64) for name, weight in weights.items()}
+def _weighted(weights: Mapping[str, float], measures: Mapping[str, ArrayLike], share: float = 1) -> Signals:
+    return {name: share * weight * np.asarray(measures[name], np.float64) for name, weight in weights.items()}
 
 
 def total(signals: Signals) -> Floats:

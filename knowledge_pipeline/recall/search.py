@@ -16,6 +16,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall import ranking
 from knowledge_pipeline.recall.candidates import Candidates, Evidence, Filters
+from knowledge_pipeline.recall.closeness import may_answer
 from knowledge_pipeline.recall.likeness import Scale, embed_question, likeness_of
 from knowledge_pipeline.recall.matching import Matches, Query
 from knowledge_pipeline.recall.statistics import current_statistics
@@ -152,11 +153,10 @@ class _ByQuery:
             return {}, False
         likeness, matches = likeness_of(found.cosines, self.scale), Matches(found.profiles, self.query)
         meaning, weight = (np.zeros(len(found.ids)), 0.0) if likeness is None else (likeness, self.semantic_weight)
-        cosines = ranking.COSINE * meaning
-        scored = _best(found, ranking.search_signals(matches, self.query, cosines, found.connections, weight))
-        closeness = dict(zip(found.ids, ranking.closeness(matches, self.query, likeness), strict=True))
+        scored = _best(found, ranking.search_signals(matches, self.query, meaning, found.connections, weight))
+        close = dict(zip(found.ids, may_answer(matches, self.query, likeness), strict=True))
         first = islice(scored.items(), JUDGED)
-        return scored, any(closeness[key] >= ranking.CLOSE or signals["exact"] > 1 for key, signals in first)
+        return scored, any(close[key] or signals["exact"] > 1 for key, signals in first)
 
     def _by_meaning(self, limit: int, at_least: int) -> list[int]:
         return self.candidates.by_meaning(self.meaning, limit, at_least) if self.meaning else []

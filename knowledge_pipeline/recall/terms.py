@@ -44,6 +44,7 @@ _TOKEN = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|{_LETTER}+")
 _URN = r"\burn:(?:[\w:.,%/-]|\((?:[^\s()]|\([^\s()]*\))*\))+(?<![:.,])"
 _COMPOUND = re.compile(rf"{_URN}|(?<!{_LETTER}){_LETTER}++(?:[-.:/#]{_LETTER}++)+", re.IGNORECASE)
 _SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
+_PLURAL_ACRONYM = re.compile(r"(?<=[A-Z]{2})s$")  # the stemmer leaves "MQLs" as it is
 _QUOTED = re.compile(r"""(?<!\w)'[^']{0,200}'(?!\w)|"[^"]{0,200}\"""")
 _OPERATOR_AFTER = re.compile(r"\s?[=<>(]|\s?!=|\)|\.\w")
 _OPERATOR_BEFORE = re.compile(r"(?:\(|[=<>]\s?|\w\.)$")
@@ -144,7 +145,7 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _parts(token: str) -> tuple[str, ...]:
-    return tuple(part.casefold() for part in _SEAM.split(token) if part)
+    return tuple(part.casefold() for part in _SEAM.split(_PLURAL_ACRONYM.sub("", token)) if part)
 
 
 @lru_cache(maxsize=50_000)

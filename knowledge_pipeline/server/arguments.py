@@ -37,7 +37,7 @@ Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    session: Name | None = None
+    session: Name | None = Field(None, description="From an earlier reply.")
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
