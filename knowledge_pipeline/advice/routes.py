@@ -120,9 +120,9 @@ def _follow(lineage: Lineage, required: Filter, origin: Table, start: Route, tab
     children: dict[TableName, list[tuple[Table, Derivation, Flow, Callable[[], Readings]]]] = defaultdict(list)
     for name in (TableName.of(table), *(TableName(each.subject.schema, each.subject.name) for each in upstream)):
         if (derivation := lineage.derivation(name)) and (model := lineage.table(name)):
-            readings = cache(partial(Readings, derivation.sql, required.dialect, lineage.inventory, model))
+            parsed = cache(partial(Readings, derivation.sql, required.dialect, lineage.inventory, model))
             for read, flow in derivation.parents:
-                children[read] += [(model, derivation, flow, readings)] if flow else []
+                children[read] += [(model, derivation, flow, parsed)] if flow else []
     found: dict[TableName, list[Route]] = defaultdict(list)
     waiting = [(origin, start)]
     while waiting:

@@ -48,7 +48,7 @@ def memory_asset(
     One that `reads_notes` depends on each that `holds_notes`. One that agents or people wait on is `awaited`, and has
     a freshness policy. `options` go to `dg.asset`.
     """
-    causes = [*([When.any_deps_updated()] if eager else []), *([DAILY] if awaited else [])]
+    causes: list[When[Any]] = [*([When.any_deps_updated()] if eager else []), *([DAILY] if awaited else [])]
 
     def declare(compute: Callable[..., Any], more: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:
         asset: dg.AssetsDefinition = dg.asset(

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections.abc import MutableMapping
 
 from cachetools import TTLCache
 
@@ -19,7 +20,7 @@ class Authenticator:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.oidc = OidcProvider(runtime.settings.oidc) if runtime.settings.oidc else None
-        self._last_holders = TTLCache[bytes, tuple[str, str]](10_000, OUTAGE_GRACE_SECONDS)
+        self._last_holders: MutableMapping[bytes, tuple[str, str]] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
         self._lock = threading.Lock()
 
     def authenticate(self, token: str) -> Caller:

@@ -28,7 +28,8 @@ def undoable(db: Connection, note: Note) -> Transition | None:
 def undo(db: Connection, note_id: int, stamp: Stamp) -> tuple[Transition, list[Note]]:
     """Returns what was undone, and the notes that came back with it. Doing it again goes one decision further back."""
     [note] = lifecycle.lock(db, [note_id])
-    *earlier, last = _standing(db, note_id) or [None]
+    earlier = list(_standing(db, note_id))
+    last = earlier.pop() if earlier else None
     if objection := _objection(db, note, last):
         raise KnowledgeError(ErrorKind.CONFLICT, f"{objection} Nothing was changed.")
     assert last

@@ -24,7 +24,7 @@ def may_answer(matches: Matches, query: Query, likeness: Floats | None) -> Mask:
     """For a search, whose caller has asked: meaning alone may do."""
     words = np.maximum(*_shares(matches, query, matches.matched)[:2])
     if likeness is None:
-        return words >= _BY_WORDS
+        return np.asarray(words >= _BY_WORDS)
     enough = 0.82 + 0.04 * np.log1p(query.statistics.notes)  # the nearest of many notes is nearer by chance
     return np.asarray((0.7 * words + likeness >= enough) | (words >= _ALL_WORDS))
 

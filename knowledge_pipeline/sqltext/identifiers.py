@@ -21,7 +21,7 @@ def looked_up(name: str, is_quoted: bool, dialect: str) -> str:
 
 
 def quote(name: str, dialect: str) -> str:
-    opening, closing = _QUOTES.get(dialect, '""')
+    opening, closing = tuple(_QUOTES.get(dialect, '""'))
     if dialect in _ESCAPES_BY_BACKSLASH:
         return opening + name.replace("\\", "\\\\").replace(closing, f"\\{closing}") + closing
     return opening + name.replace(closing, closing * 2) + closing

@@ -64,7 +64,7 @@ def test_at_rest_the_conditions_are_not_evaluated_and_a_change_wakes_them(runtim
     daemon.tick(new_notes_sensor)
     ticks = [daemon.tick(sensor) for _ in range(4)]  # one spare, should the hour turn
     assert [len(tick.run_requests) for tick in ticks] == [1, 0, 0, 0]
-    assert ticks[0].run_requests[0].asset_check_keys is None  # which means all of them
+    assert [key.name for key in ticks[0].run_requests[0].asset_check_keys] == ["every_note_is_indexed"]
     assert any("Nothing has happened" in str(tick.skip_message) for tick in ticks)
     put(runtime, "Amounts are in cents.", "orders.amount")
     daemon.tick(new_notes_sensor)

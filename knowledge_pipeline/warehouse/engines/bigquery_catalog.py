@@ -50,7 +50,8 @@ def _table(dataset: str, name: str, described: Described, shards: tuple[str, ...
 
 def _type(field: Described) -> str:
     inner = ", ".join(f"{part['name']} {_type(part)}" for part in field.get("fields", ()))
-    name: str = f"STRUCT<{inner}>" if inner else _TYPES.get(field["type"], field["type"])
+    given: str = field["type"]
+    name = f"STRUCT<{inner}>" if inner else _TYPES.get(given, given)
     return f"ARRAY<{name}>" if field.get("mode") == "REPEATED" else name
 
 
