@@ -39,7 +39,7 @@ COLUMNS = ("created_at", "amount", "status", "is_test")
 # By content, since a rebuilt note has a new id.
 DERIVED = {
     "derived notes": "SELECT kind, text, persona, subjects, trust, stale_reason FROM live WHERE source IS NOT NULL",
-    "catalog_entities": "SELECT * FROM catalog_entities",
+    "catalog_entities": "SELECT to_jsonb(e) - 'added_at' FROM catalog_entities e",
     "query_shapes": "SELECT * FROM query_shapes",
     "query_lessons": "SELECT * FROM query_lessons",
     "shape_lessons": "SELECT * FROM shape_lessons",

@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -84,7 +85,9 @@ class Home:
         }
         selection = [dg.AssetKey(asset) for asset in assets] or None
         try:
-            return defs.resolve_job_def("refresh").execute_in_process(run_config=config, asset_selection=selection)
+            with ThreadPoolExecutor(1) as thread:  # Dagster runs an event loop, and so may the test
+                job = defs.resolve_job_def("refresh")
+                return thread.submit(job.execute_in_process, run_config=config, asset_selection=selection).result()
         finally:
             close_all()
 

@@ -239,14 +239,21 @@ async def meddle(agent, browser, note_id):
     return re.sub(rf"\b{note_id}\b", "ID", json.dumps(replies))
 
 
+def unlabelled(state):
+    """Anyone who sees a note may object to it or propose a correction, which labels it."""
+    return state._asdict() | dict.fromkeys(("disputed", "corrected_by", "correctors", "rivals"))
+
+
 async def check(world, user, persona, share_unreviewed, earlier, reached):
     before = world.states()
     visible = {i: claim for i, claim in world.claims.items() if may_see(claim, before[i], user, persona)}
     readable = {claim.word for claim in visible.values()} | ({"zqfeedbackx"} if persona == "admin" else set())
     pushable = {claim.word for i, claim in visible.items() if may_be_pushed(claim, before[i], user, share_unreviewed)}
-    inherited = {i: set(re.findall(r"zq[a-z0-9]+x", before[i].required_filter or "")) for i in visible}
+    # A correction that they wrote under another persona has the filter of a note which that persona saw.
+    own = [i for i, state in before.items() if i not in world.claims and state.owner == user]
+    inherited = {i: set(re.findall(r"zq[a-z0-9]+x", before[i].required_filter or "")) for i in (*visible, *own)}
     readable |= set().union(*inherited.values())
-    pushable |= set().union(*(words for i, words in inherited.items() if visible[i].word in pushable))
+    pushable |= set().union(*(words for i, words in inherited.items() if i in own or visible[i].word in pushable))
     holding = [i for i in visible if before[i].status in LIVE and user not in before[i].correctors]
     live = {visible[i].word for i in holding}
     browser = signed_in(world.home, user, persona, world.server)
@@ -270,7 +277,8 @@ async def check(world, user, persona, share_unreviewed, earlier, reached):
                 replies = await meddle(agent, browser, note_id)
                 assert note_id in visible or replies == absent
             after = world.states()
-            assert all(after[note_id] == before[note_id] for note_id in (*hidden, *others))
+            assert [after[note_id] for note_id in hidden] == [before[note_id] for note_id in hidden]
+            assert [unlabelled(after[note_id]) for note_id in others] == [unlabelled(before[i]) for i in others]
 
 
 def test_nobody_sees_or_changes_what_is_withheld_from_them(new_home):

@@ -25,7 +25,8 @@ def may_answer(matches: Matches, query: Query, likeness: Floats | None) -> Mask:
     words = np.maximum(*_shares(matches, query, matches.matched)[:2])
     if likeness is None:
         return np.asarray(words >= _BY_WORDS)
-    enough = 0.82 + 0.04 * np.log1p(query.statistics.notes)  # the nearest of many notes is nearer by chance
+    # The nearest of many notes is nearer by chance, as the greatest of many draws grows with the root of their log.
+    enough = 0.56 + 0.207 * np.sqrt(np.log1p(query.statistics.notes))
     return np.asarray((0.7 * words + likeness >= enough) | (words >= _ALL_WORDS))
 
 

@@ -87,7 +87,7 @@ def test_each_way_gets_only_its_own_knowledge_and_no_table_of_the_store_changes(
     direct, off, on = (json.dumps(request) for request in server.requests[2:9:3])
     told = [[word in session for word in ("briefing:", CENTS, PREFERENCE)] for session in (direct, off, on)]
     assert told == [[False, False, False], [True, False, False], [True, True, True]]
-    assert [len(request["tools"]) for request in server.requests[:9:3]] == [1, 4, 6]
+    assert [len(request["tools"]) for request in server.requests[:9:3]] == [1, 4, 7]
     [chart] = home.path.glob("eval-*.png")
     assert chart.read_bytes().startswith(b"\x89PNG") and str(chart) in done.stderr
 

@@ -39,7 +39,7 @@ def test_a_correction_reaches_a_colleague_once_a_steward_approves(home, modules,
         plan = {"modules": str(modules), "sdk": sdk, **{name: server(*who) for name, who in PEOPLE.items()}}
         seen = json.loads(node(Path(__file__).with_name("loop.mjs"), json.dumps(plan)))
 
-    assert len(seen["tools"]) == 10 and "apply_knowledge" not in seen["tools"]
+    assert len(seen["tools"]) == 11 and "apply_knowledge" not in seen["tools"]
     assert (seen["before"]["rows"], seen["before"]["notes"]) == ([[2150]], [])
     assert seen["failed"]["isError"] and seen["failed"]["suggestions"][0] == "amount"
     assert seen["captured"]["status"] == "pending" and not seen["approved"]["isError"]

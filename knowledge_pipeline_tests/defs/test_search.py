@@ -136,8 +136,10 @@ async def test_search_outlasts_a_real_ollama_that_hangs_dies_and_returns(home, t
 
     with Ollama(tmp_path) as ollama:
         settings = {"provider": "ollama", "model": MODEL, "url": ollama.url}
-        assert "ollama pull absent" in open_embedder(EmbeddingSettings(**settings | {"model": "absent"})).problem()
-        assert open_embedder(EmbeddingSettings(**settings)).embed_patiently(["订单备注" * 1000, ZONE]).shape == (2, 384)
+        with closing(open_embedder(EmbeddingSettings(**settings | {"model": "absent"}))) as embedder:
+            assert "ollama pull absent" in embedder.problem()
+        with closing(open_embedder(EmbeddingSettings(**settings))) as embedder:
+            assert embedder.embed_patiently(["订单备注" * 1000, ZONE]).shape == (2, 384)
         home.configure(embedding=settings)
         async with home.agent() as agent:
             await recovered()

@@ -35,7 +35,10 @@ def test_two_processes_start_one_embedded_store_and_forty_saves_of_a_claim_give_
         assert [saver.stdout.readline() for saver in savers] == ["ready\n"] * 2
         for saver in savers:
             saver.stdin.close()
-        lines = [line for saver in savers for line in saver.stdout.read().splitlines()]
+        lines = []
+        for saver in savers:
+            with saver:
+                lines += saver.stdout.read().splitlines()
         assert [saver.wait() for saver in savers] == [0, 0]
         with home.runtime().store.reading() as db:
             assert db.exec_driver_sql("SHOW listen_addresses").scalar() == ""

@@ -1,7 +1,6 @@
 """The pass that an MCP launch sets off, so that memory is kept up without a daemon."""
 
 import logging
-import threading
 
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.errors import KnowledgeError
@@ -20,9 +19,8 @@ def launch_pass(runtime: Runtime) -> bool:
         if not wanted or passes.is_running(runtime.store):
             return False
         arguments = ("refresh", "--budget", BUDGET_SECONDS, "--at-launch")
-        process = spawn(runtime.settings.home, "refresh", "knowledge_pipeline", *arguments)
+        spawn(runtime.settings.home, "refresh", "knowledge_pipeline", *arguments)
     except (KnowledgeError, OSError) as error:
         log.warning("No housekeeping at this launch: %s", error)
         return False
-    threading.Thread(target=process.wait, name="reap the launch pass", daemon=True).start()
     return True

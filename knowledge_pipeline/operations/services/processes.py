@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,7 +33,7 @@ def spawn(home: Path, name: str, module: str, *arguments: object) -> subprocess.
     log, folder = log_file(home, name), dagster_folder(home)
     trim_log(log)
     with log.open("ab") as output:
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *map(str, arguments)],
             env={**os.environ, "KNOWLEDGE_HOME": str(home), "DAGSTER_HOME": str(folder), MARK: str(home)},
             cwd=folder,
@@ -41,6 +42,8 @@ def spawn(home: Path, name: str, module: str, *arguments: object) -> subprocess.
             stderr=output,
             start_new_session=True,
         )
+    threading.Thread(target=process.wait, name=f"reap {name}", daemon=True).start()  # its caller need not wait
+    return process
 
 
 def trim_log(log: Path) -> None:

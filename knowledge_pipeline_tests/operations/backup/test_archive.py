@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -21,7 +22,7 @@ OLD, NEW = "Amounts are in whole dollars.", 'Amounts are in cents: 金额\u2028"
 TIMES = "Timestamps are UTC before March 2024."
 LEFT_OUT = {
     *("knowledge_version", "term_statistics", "embedding_models", "note_embeddings"),
-    *("sign_in_links", "page_sessions"),
+    *("sign_in_links", "page_sessions", "memory_stamps"),
 }
 
 
@@ -144,7 +145,7 @@ def without(dump, words):
         (lambda dump: without(dump, b'"table":"api_keys"'), "0 rows of api_keys, and its header says 1"),
         (lambda dump: dump + dump, "is not a row of an export"),
         (lambda dump: dump + b"[" * 100_000, "is not JSON"),
-        (lambda dump: dump.replace(b'"format":"0001"', b'"format":"9999"'), "format 9999, from a newer release"),
+        (lambda dump: re.sub(rb'"format":"\d+"', b'"format":"9999"', dump), "format 9999, from a newer release"),
         (lambda dump: dump.replace(b"memory_links", b"pg_authid"), "`pg_authid`"),
         (lambda dump: dump.replace(b'"verdict"', b'"opinion"'), "`opinion`, which the store lacks"),
         (lambda dump: dump.replace(b'"superseded_by":2', b'"superseded_by":999'), "refers to one that is missing"),
