@@ -59,7 +59,7 @@ async def visit(table: str) -> None:
     arguments = ["-m", "knowledge_pipeline", "mcp", "--user", "analyst@example.com", "--no-housekeeping"]
     async with Client(StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))) as agent:
         query = ("execute_query", {"sql": f"SELECT amount FROM {table}"})
-        for tool, given in (query, query, ("get_schema", {"dataset": table}), ("list_datasets", {"filter": table})):
+        for tool, given in (query, query, ("list_datasets", {"filter": table})):
             started = time.perf_counter()
             reply = (await agent.call_tool(tool, given)).structured_content
             print(f"{tool}: {time.perf_counter() - started:.2f} s")

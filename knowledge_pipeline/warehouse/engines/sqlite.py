@@ -3,8 +3,8 @@
 import hashlib
 import sqlite3
 from collections import deque
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -29,6 +29,12 @@ _UNREADABLE = ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_BUS
 _TABLES = (
     "SELECT name, type, CASE type WHEN 'view' THEN sql END FROM sqlite_master "
     r"WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+)
+_TABLE_AND_ITS_PARENTS = (
+    "SELECT t.name, CASE t.type WHEN 'view' THEN 'view' ELSE 'table' END, "
+    "CASE t.type WHEN 'view' THEN (SELECT sql FROM sqlite_master WHERE type = 'view' AND name = t.name) END "
+    'FROM (SELECT :name AS name UNION SELECT "table" FROM pragma_foreign_key_list(:name)) AS wanted, '
+    "pragma_table_list(wanted.name) AS t"
 )
 
 
@@ -63,17 +69,18 @@ class SQLite(Warehouse):
             # A full-text or R-tree table keeps its index in shadow tables.
             shadows = {name for _, name, kind, *_ in connection.execute("PRAGMA table_list") if kind == "shadow"}
             listed = sorted(row for row in connection.execute(_TABLES) if row[0] not in shadows)
-            tables = {name.casefold(): _describe(connection, name, *rest) for name, *rest in listed}
-            return Inventory(
-                tuple(
-                    replace(table, foreign_keys=_foreign_keys(connection, table, tables)) for table in tables.values()
-                )
-            )
+            return Inventory(_described(connection, listed))
 
     def schema_stamp(self) -> str:
         with self._session(DISCOVERY_SECONDS, None) as connection:
             [declared] = connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
         return hashlib.sha256(str(declared).encode()).hexdigest()
+
+    def still_has(self, table: Table) -> bool:
+        with suppress(QueryError), self._session(DISCOVERY_SECONDS, None) as connection:
+            listed = connection.execute(_TABLE_AND_ITS_PARENTS, {"name": table.name}).fetchall()
+            return table in _described(connection, listed)
+        return False  # SQLite lists tables by name only from 3.37
 
     def close(self) -> None:
         while idle := self._take_idle():
@@ -163,6 +170,11 @@ def _names_read_as_text(connection: sqlite3.Connection, sql: str) -> tuple[str, 
             advice = "Correct it, or put text in ' quotes."
             return (shortened(f'No column is named "{name}", so SQLite read it as text. {advice}'),)
     return ()
+
+
+def _described(connection: sqlite3.Connection, listed: Iterable[tuple[str, str, str | None]]) -> tuple[Table, ...]:
+    tables = {name.casefold(): _describe(connection, name, kind, sql) for name, kind, sql in listed}
+    return tuple(replace(table, foreign_keys=_foreign_keys(connection, table, tables)) for table in tables.values())
 
 
 def _describe(connection: sqlite3.Connection, name: str, kind: str, definition: str | None) -> Table:

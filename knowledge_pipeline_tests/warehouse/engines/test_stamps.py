@@ -41,3 +41,23 @@ def test_new_rows_and_statistics_leave_the_stamp_of_postgres_alone(postgres_shop
     for statement in ("INSERT INTO customers VALUES (3, 'Cog')", "ANALYZE", "CREATE TEMP TABLE t (a int PRIMARY KEY)"):
         postgres_shop.as_owner(statement)
     assert warehouse.schema_stamp() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"),
+    [
+        ("ALTER TABLE customers ADD COLUMN tier TEXT", {"customers"}),
+        ("CREATE INDEX by_name ON customers (name)", {"customers"}),
+        ("DROP VIEW names; CREATE VIEW names AS SELECT upper(name) AS name FROM customers", {"names"}),
+        ("DROP VIEW names", {"names"}),
+        ("ALTER TABLE orders RENAME TO sales", {"orders"}),
+        ("ALTER TABLE customers RENAME COLUMN customer_id TO id", {"customers", "orders"}),
+        ("INSERT INTO customers VALUES (3, 'Cog', 'East')", set()),
+    ],
+)
+def test_sqlite_tells_of_one_table_whether_it_is_as_it_was_read(home, change, changed):
+    home.database("shop", "CREATE VIEW names AS SELECT name FROM customers")
+    warehouse = home.runtime().directory.warehouse("shop")
+    before = warehouse.discover().tables
+    home.database("shop", change)
+    assert {table.name for table in before if not warehouse.still_has(table)} == changed
