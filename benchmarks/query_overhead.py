@@ -26,6 +26,20 @@ def run(sql: str) -> str:
     return str(warehouse.execute(sql).fetchall())
 server.run()
 """
+# The same server, which also runs a statement as we do: behind the guard, in a read-only transaction, with limits.
+GUARDING_SERVER = EMPTY_SERVER.replace(
+    "server.run()",
+    """
+from pathlib import Path
+from knowledge_pipeline.warehouse.engines import open_warehouse
+from knowledge_pipeline.warehouse.model import Limits
+engine = open_warehouse("far", sys.argv[1], Path())
+@server.tool()
+def guarded(sql: str) -> str:
+    return str(engine.query(sql, Limits(100, 100_000, 60)).rows)
+server.run()
+""",
+)
 WORDS = ["refund", "discount", "tax", "shipping", "currency", "rounding", "invoice", "voucher", "deposit", "fee"]
 BLOCK = 50
 SLOW = "SELECT sum(amount), pg_sleep(0.05) FROM sales WHERE sale_id < {n}"
@@ -64,25 +78,27 @@ async def trivial(agent, plain, calls):
 
 async def slow(agent, plain, calls, chance):
     """Beside the same statement through a server with no memory."""
-    ours, bare, empty, pushed = [], [], [], 0
+    ours, bare, guarded, empty, pushed = [], [], [], [], 0
     for n in range(calls):
         sql, question = SLOW.format(n=n + 10), f"Did sale {n} include {' or '.join(chance.sample(WORDS, 2))}?"
         empty += [(await timed(plain, "nothing", {}))[0] for _ in range(5)]
         bare.append((await timed(plain, "run", {"sql": sql}))[0])
+        guarded.append((await timed(plain, "guarded", {"sql": sql}))[0])
         asked = {"sql": sql, "question": question, "connection": "far", "session": f"slow {n // 10}"}
         seconds, result = await timed(agent, "execute_query", asked)
         ours.append(seconds)
         pushed += len(result.structured_content["notes"])
-    query, without, nothing = (statistics.median(times) * 1000 for times in (ours, bare, empty))
+    query, without, read_only, nothing = (statistics.median(times) * 1000 for times in (ours, bare, guarded, empty))
     print(
         f"a 50 ms query with a new question: {query:.2f} ms, {pushed / calls:.1f} notes a call; with no memory "
-        f"{without:.2f} ms; empty call {nothing:.2f} ms; adds {(query - without) / nothing:.2f} of them (at most 1)"
+        f"{without:.2f} ms; empty call {nothing:.2f} ms; adds {(query - without) / nothing:.2f} of them (at most 1), "
+        f"of which {(read_only - without) / nothing:.2f} are the guard and the read-only transaction"
     )
     return query - without <= nothing
 
 
 async def measure(home, url, calls, chance):
-    plain_server = StdioServerParameters(command=sys.executable, args=["-c", EMPTY_SERVER, url])
+    plain_server = StdioServerParameters(command=sys.executable, args=["-c", GUARDING_SERVER, url])
     async with stdio_agent(home) as agent, Client(plain_server) as plain:
         await agent.call_tool("memory_search", {"query": "refund"})  # waits for the model to load
         return all([await trivial(agent, plain, calls), await slow(agent, plain, calls // 5, chance)])

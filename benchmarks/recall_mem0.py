@@ -116,7 +116,7 @@ def main():
     for name, point in points.items():
         print(f"{name}: recall at 10 {point.recall:.3f}, median {point.median:.1f} ms, p95 {point.p95:.1f} ms")
     ours, theirs = points["hybrid"], points["mem0"]
-    print(f"hybrid beside mem0: median {ours.median / theirs.median:.2f}, p95 {ours.p95 / theirs.p95:.2f} (target 0.5)")
+    print(f"hybrid beside mem0: median {ours.median / theirs.median:.2f}, p95 {ours.p95 / theirs.p95:.2f} (target 0.3)")
     if options.chart:
         draw(points, options.chart)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from knowledge_pipeline.actions.consultation import Attempt, Counsel, consult, log
-from knowledge_pipeline.actions.visits import Visit, untold_preferences
+from knowledge_pipeline.actions.visits import Visit
 from knowledge_pipeline.errors import KnowledgeError
 
 HEAD_START_SECONDS = 0.003  # in which the statement gets on its way, and a trivial one ends
@@ -41,8 +41,7 @@ class Alongside:
             return consult(visit, attempt)
         visit.outbox.extend(self._aside.outbox or ())
         vars(visit.findings).update(vars(self._aside.findings))
-        with suppress(KnowledgeError), visit.runtime.store.reading() as db:
-            log(db, visit, attempt, self._aside.findings.statement)
+        log(visit, attempt, self._aside.findings.statement)
         return counsel
 
     def _consult_early(self, attempt: Attempt) -> Counsel | None:
@@ -51,6 +50,5 @@ class Alongside:
         # What it would hand over is kept aside, since the statement may yet fail.
         self._aside = aside = replace(self._visit, outbox=[], findings=replace(self._visit.findings))
         with suppress(KnowledgeError):
-            aside.findings.preferences = untold_preferences(aside)
             return consult(aside, attempt)
         return None

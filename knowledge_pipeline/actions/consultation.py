@@ -1,6 +1,5 @@
 """What memory has to say of one statement, whether we ran it, another tool did, or nobody has."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +11,14 @@ from knowledge_pipeline.actions.visits import Pushed, Visit, push
 from knowledge_pipeline.advice.errors import advise
 from knowledge_pipeline.advice.fan_out import fan_out_warnings
 from knowledge_pipeline.advice.filters import check_filters
-from knowledge_pipeline.errors import ErrorKind, KnowledgeError, trace_of
+from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.learning.log import episodes
 from knowledge_pipeline.recall.ambient import Reading
+from knowledge_pipeline.recall.repeats import Grounds
 from knowledge_pipeline.sqltext.analysis import Statement, analyze, hashed
 from knowledge_pipeline.sqltext.inventory import Inventory
 
 CATALOG_PATIENCE_SECONDS = 3
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,17 +45,14 @@ class Counsel(Pushed):
 
 def consult(visit: Visit, attempt: Attempt) -> Counsel:
     """Log the statement if it ran, and give its notes, warnings and suggestions. Raises while the store is down."""
-    with _catalog(visit, attempt) as (db, inventory):
-        # What is not a read may be prose, or hold a password as a bare word, which masking would keep.
-        refused = attempt.failed_with(ErrorKind.NOT_READ_ONLY)
-        statement = hashed(attempt.sql, inventory) if refused else analyze(attempt.sql, attempt.dialect, inventory)
+    with _understood(visit, attempt) as (db, inventory, statement, grounds):
         visit.findings.statement = statement
         if attempt.ran:
-            log(db, visit, attempt, statement)
+            log(visit, attempt, statement)
         if visit.cancel.cancelled:  # nobody is listening, so nothing would be delivered
             return Counsel(connection=attempt.connection)
         if attempt.error is None:
-            return _on_statement(db, visit, attempt, inventory, statement)
+            return _on_statement(db, visit, attempt, inventory, statement, grounds)
         if attempt.failed_with(ErrorKind.QUERY_FAILED, ErrorKind.TIMEOUT):
             return _on_error(db, visit, attempt, inventory, statement, attempt.error)
         return Counsel(connection=attempt.connection)
@@ -65,18 +61,29 @@ def consult(visit: Visit, attempt: Attempt) -> Counsel:
 def record(visit: Visit, attempt: Attempt) -> None:
     """Log a statement on which memory was consulted before its outcome was known."""
     if visit.runtime.settings.memory.writes:
-        with _catalog(visit, attempt) as (db, inventory):
-            log(db, visit, attempt, analyze(attempt.sql, attempt.dialect, inventory))
+        with _understood(visit, attempt) as (db, _, statement, _):
+            episodes.record(db, _outcome(visit, attempt, statement))
+
+
+def log(visit: Visit, attempt: Attempt, statement: Statement) -> None:
+    """At once, or with the visit's deliveries if those wait for its reply."""
+    if not visit.runtime.settings.memory.writes:
+        return
+    if visit.outbox is None:
+        with visit.runtime.store.reading() as db:
+            episodes.record(db, _outcome(visit, attempt, statement))
+    else:
+        visit.findings.unlogged = _outcome(visit, attempt, statement)
 
 
 def _on_statement(
-    db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement
+    db: Connection, visit: Visit, attempt: Attempt, inventory: Inventory, statement: Statement, grounds: Grounds
 ) -> Counsel:
     lineage = visit.runtime.directory.lineage(db, attempt.connection, inventory)
     about = (lineage, attempt.dialect, attempt.sql, statement)
-    filters = check_filters(db, visit.caller, visit.runtime.settings.memory.share_unreviewed, *about)
+    filters = check_filters(db, visit.caller, visit.runtime.settings.memory.share_unreviewed, *about, grounds.stamp)
     reading = Reading.of(attempt.connection, statement, attempt.question).through(lineage, filters)
-    pushed = push(db, visit, reading, warned=[each.note.id for each in filters.lacking])
+    pushed = push(db, visit, reading, warned=[each.note.id for each in filters.lacking], grounds=grounds)
     pushed.warnings.extend([*(each.warning for each in filters.lacking), *fan_out_warnings(*about)])
     return Counsel(**dict(pushed), connection=attempt.connection)
 
@@ -93,26 +100,41 @@ def _on_error(
 
 
 @contextmanager
-def _catalog(visit: Visit, attempt: Attempt) -> Iterator[tuple[Connection, Inventory]]:
-    """One connection to the store for all that follows. A warehouse that was never read is read first."""
-    store, directory = visit.runtime.store, visit.runtime.directory
+def _understood(visit: Visit, attempt: Attempt) -> Iterator[tuple[Connection, Inventory, Statement, Grounds]]:
+    """One connection to the store for all that follows. It is asked once, unless the catalog has changed."""
+    directory = visit.runtime.directory
+
+    def read(inventory: Inventory) -> tuple[Statement, Grounds]:
+        # What is not a read may be prose, or hold a password as a bare word, which masking would keep.
+        refused = attempt.failed_with(ErrorKind.NOT_READ_ONLY)
+        statement = hashed(attempt.sql, inventory) if refused else analyze(attempt.sql, attempt.dialect, inventory)
+        reading = Reading.of(attempt.connection, statement, attempt.question)
+        return statement, Grounds(db, visit.session, visit.remembers_since, reading)
+
     if attempt.failed_with(ErrorKind.QUERY_FAILED):
         # The schema may have changed, and suggestions must not name what is gone.
         directory.read_if_older(attempt.connection, CATALOG_PATIENCE_SECONDS)
-    with store.reading() as db:
+    with visit.runtime.store.reading() as db:
+        assumed = directory.last_stored(attempt.connection)
+        early = read(assumed) if assumed else None
+        inventory = _inventory(db, visit, attempt, early[1].stamp if early else None)
+        yield db, inventory, *(early if early and inventory is assumed else read(inventory))
+
+
+def _inventory(db: Connection, visit: Visit, attempt: Attempt, stamp: int | None) -> Inventory:
+    """A warehouse that was never read is read first."""
+    directory = visit.runtime.directory
+    inventory = directory.stored(db, attempt.connection, stamp)
+    if inventory is None and not attempt.failed_with(ErrorKind.UNAVAILABLE):
+        failures = directory.read_all([attempt.connection], CATALOG_PATIENCE_SECONDS)
+        if failures and not attempt.ran:  # advice with no catalog would pass for "nothing is wrong"
+            raise failures[attempt.connection]
         inventory = directory.stored(db, attempt.connection)
-        if inventory is None and not attempt.failed_with(ErrorKind.UNAVAILABLE):
-            failures = directory.read_all([attempt.connection], CATALOG_PATIENCE_SECONDS)
-            if failures and not attempt.ran:  # advice with no catalog would pass for "nothing is wrong"
-                raise failures[attempt.connection]
-            inventory = directory.stored(db, attempt.connection)
-        yield db, inventory or Inventory()
+    return inventory or Inventory()
 
 
-def log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) -> None:
-    if not visit.runtime.settings.memory.writes:
-        return
-    outcome = episodes.Outcome(
+def _outcome(visit: Visit, attempt: Attempt, statement: Statement) -> episodes.Outcome:
+    return episodes.Outcome(
         connection=attempt.connection,
         session=visit.sitting or visit.session,
         user=visit.caller.user,
@@ -125,7 +147,3 @@ def log(db: Connection, visit: Visit, attempt: Attempt, statement: Statement) ->
         at=visit.runtime.now(),
         error_kind=attempt.error.kind if attempt.error else ErrorKind.QUERY_FAILED,
     )
-    try:
-        episodes.record(db, outcome)
-    except Exception as error:  # the notes are still worth handing over
-        logger.error("A query could not be logged: %s", trace_of(error))

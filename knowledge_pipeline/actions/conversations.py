@@ -4,6 +4,7 @@ A connection is not a conversation: one process may serve every chat, or a new o
 So a call that names none is a conversation of its own, and its reply has a `session` with which to go on.
 """
 
+import logging
 import re
 import secrets
 from contextlib import suppress
@@ -14,7 +15,7 @@ from pydantic_core import to_json
 from knowledge_pipeline.actions.cautions import comebacks, notices
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.visits import SHOWN_BYTES, Findings, Visit, briefing_once
-from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.errors import KnowledgeError, trace_of
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.recall.cautions import CautionKind, caution_scope, read_cautions
 from knowledge_pipeline.recall.sessions import Via, session_key
@@ -23,6 +24,7 @@ from knowledge_pipeline.warehouse.cancel import Cancel
 Reply = dict[str, Any]
 _NAMED_SITTING = re.compile(r"chat-[0-9a-f]{10}-([0-9a-f]{8})")
 _OWN_BYTES = 60  # of the fields that `close_visit` adds
+logger = logging.getLogger(__name__)
 
 
 def open_visit(
@@ -68,7 +70,7 @@ def close_visit(visit: Visit, reply: Reply, *, briefs: bool = True, lists: bool 
     if briefs and (briefing := briefing_once(visit, reply.get("connection"), room, lists)):
         opening["briefing"] = briefing
         room -= len(to_json(briefing))
-    if not visit.cancel.cancelled and (had := _record(visit, shown=room >= 0)) and "notes" in reply:
+    if (had := _record(visit, shown=room >= 0)) and "notes" in reply:
         reply = reply | {"notes": [note for note in reply["notes"] if int(note["id"]) not in had]}
     return opening | reply
 
@@ -99,17 +101,21 @@ def _notices(visit: Visit, reply: Reply) -> list[str]:
 
 
 def _record(visit: Visit, shown: bool) -> set[int]:
-    """Returns the pushed notes that a simultaneous call of the conversation handed over first.
+    """Log the statement and the deliveries. Returns the pushed notes that a simultaneous call handed over first.
 
     What the model may not be `shown` comes again, but the conversation is told if it stops holding.
     """
     had: set[int] = set()
-    if visit.outbox:
-        runtime = visit.runtime
+    runtime, outcome = visit.runtime, visit.findings.unlogged
+    handed = [] if visit.cancel.cancelled else visit.outbox or []
+    if not (handed or outcome):
+        return had
+    try:
         with suppress(KnowledgeError), runtime.store.reading() as db:  # unrecorded, they only come again
-            for way, ids in visit.outbox:
+            for way, ids in handed or [(Via.AMBIENT, [])]:
                 via = way if shown or way in (Via.SEARCH, Via.NOTICE) else Via.UNSURE
-                new = runtime.ledger.deliver(db, visit.session, visit.caller, ids, via, runtime.now())
-                if via is Via.AMBIENT:
-                    had |= {*ids} - {*new}
+                new = runtime.ledger.deliver(db, visit.session, visit.caller, ids, via, runtime.now(), outcome)
+                had, outcome = had | ({*ids} - {*new} if via is Via.AMBIENT else set()), None
+    except Exception as error:  # the reply is still worth sending
+        logger.error("A call could not be recorded: %s", trace_of(error))
     return had

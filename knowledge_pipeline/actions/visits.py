@@ -14,6 +14,7 @@ from knowledge_pipeline.actions.cautions import standing_warnings
 from knowledge_pipeline.actions.runtime import Runtime
 from knowledge_pipeline.actions.views import NoteView, View, optional
 from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.learning.log.episodes import Outcome
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import preferences
@@ -21,6 +22,7 @@ from knowledge_pipeline.recall.ambient import Ambient, Reading, ambient
 from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_preferences
 from knowledge_pipeline.recall.cautions import Caution
 from knowledge_pipeline.recall.places import Reason
+from knowledge_pipeline.recall.repeats import Grounds
 from knowledge_pipeline.recall.sessions import RETAINED, Via, session_key
 from knowledge_pipeline.sqltext.analysis import Statement
 from knowledge_pipeline.sqltext.inventory import Inventory
@@ -41,6 +43,7 @@ class Findings:
     cautions: Sequence[Caution] | None = None  # None: it has not been asked
     statement: Statement | None = None
     preferences: Sequence[Note] | None = None  # that the conversation lacks
+    unlogged: Outcome | None = None  # it is written with the deliveries
 
 
 @dataclass(frozen=True)
@@ -86,25 +89,28 @@ class Pushed(View):
 
 
 def push(
-    db: Connection, visit: Visit, reading: Reading, explaining: Sequence[Note] = (), warned: Collection[int] = ()
+    db: Connection,
+    visit: Visit,
+    reading: Reading,
+    explaining: Sequence[Note] = (),
+    warned: Collection[int] = (),
+    grounds: Grounds | None = None,
 ) -> Pushed:
-    """The notes that go with a result. Those `explaining` its error come first, even if they were pushed before."""
-    return hand_over(db, visit, reading, choose_notes(db, visit, reading, warned), explaining)
+    """The notes that go with a result. Those `explaining` its error come first, even if they were pushed before.
 
-
-def choose_notes(db: Connection, visit: Visit, reading: Reading, warned: Collection[int] = ()) -> Ambient:
-    """It only reads, and needs no rows. `warned` is the notes that the statement's warnings cite."""
+    `warned` is the notes that the statement's warnings cite.
+    """
     runtime, since = visit.runtime, visit.remembers_since
+    grounds = grounds or Grounds(db, visit.session, since, reading)
+    visit.findings.preferences = _untold_preferences(db, visit, grounds)
     seen = {*runtime.ledger.unstored(visit.session, since), *reading.filters.applied}
     limit = runtime.settings.recall.ambient_notes + SPARE_NOTES
     share, embedder = runtime.settings.memory.share_unreviewed, runtime.embedder if reading.question else None
-    handed = runtime.ledger.handed(visit.session)
-    return ambient(db, visit.caller, reading, seen, limit, share, visit.session, since, warned, embedder, handed)
+    known = (visit.session, since, warned, embedder, runtime.ledger.handed(visit.session), grounds)
+    return _hand_over(db, visit, reading, ambient(db, visit.caller, reading, seen, limit, share, *known), explaining)
 
 
-def hand_over(
-    db: Connection, visit: Visit, reading: Reading, found: Ambient, explaining: Sequence[Note] = ()
-) -> Pushed:
+def _hand_over(db: Connection, visit: Visit, reading: Reading, found: Ambient, explaining: Sequence[Note]) -> Pushed:
     """Deliver as many of the chosen notes as fit."""
     settings = visit.runtime.settings.recall
     visit.findings.reading, visit.findings.cautions = reading, found.cautions
@@ -151,7 +157,9 @@ def briefing_once(
     """
     runtime = visit.runtime
     try:
-        untold = untold_preferences(visit) if visit.findings.preferences is None else visit.findings.preferences
+        if (untold := visit.findings.preferences) is None:
+            with runtime.store.reading() as db:
+                untold = _untold_preferences(db, visit, Grounds(db, visit.session, visit.remembers_since))
         briefing = _long_briefing(visit, untold, first_connection, room, asked) or brief_preferences(untold)
     except KnowledgeError:
         return None
@@ -163,11 +171,9 @@ def briefing_once(
     return briefing.text or None
 
 
-def untold_preferences(visit: Visit) -> list[Note]:
-    since = visit.remembers_since
-    known = visit.runtime.ledger.unstored(visit.session, since)
-    with visit.runtime.store.reading() as db:
-        return [note for note in preferences(db, visit.caller, visit.session, since) if note.id not in known]
+def _untold_preferences(db: Connection, visit: Visit, grounds: Grounds) -> list[Note]:
+    known = {*grounds.briefed, *visit.runtime.ledger.unstored(visit.session, visit.remembers_since)}
+    return [note for note in preferences(db, visit.caller, grounds.stamp) if note.id not in known]
 
 
 def _long_briefing(

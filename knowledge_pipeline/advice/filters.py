@@ -19,7 +19,7 @@ from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.settings import nearest
 from knowledge_pipeline.sqltext.analysis import Statement
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import fetch_unless_known, named_queries
 
 QUERIES = named_queries("upkeep")
 MAX_FILTER = 1000
@@ -82,6 +82,7 @@ def check_filters(
     dialect: str,
     sql: str,
     statement: Statement,
+    stamp: int | None = None,
 ) -> FilterReport:
     """Judge a statement by the filters that may be pushed to the caller, on its tables and upstream of them."""
     if not statement.tables or _READS_NO_ROWS.match(statement.masked):
@@ -95,7 +96,7 @@ def check_filters(
     readings = cache(lambda: Readings(sql, dialect, lineage.inventory))
     lacking: dict[tuple[int, int, str | None], Unfiltered] = {}
     met, open_ = set[int](), set[int]()
-    for note in map(Note.from_row, fetch(db, QUERIES["filters"], scope)):
+    for note in map(Note.from_row, fetch_unless_known(db, QUERIES["filters"], scope, stamp)):
         required = read_filter(note.required_filter or "", dialect)
         for origin, table in (pair for anchor in note.anchor_ids for pair in sources.get(anchor, ())):
             if not required or _unknown(required, origin, traced=origin is not table):

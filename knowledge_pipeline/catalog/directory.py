@@ -62,10 +62,15 @@ class Directory:
         """A statement of a caller's runs in one of these."""
         return self._entries[connection].slots
 
-    def stored(self, db: Connection, connection: str) -> Inventory | None:
-        """The inventory as last read by any process; None if it never was."""
-        fingerprint, self._entries[connection].lineage_version = entities.stored_versions(db, connection)
+    def stored(self, db: Connection, connection: str, stamp: int | None = None) -> Inventory | None:
+        """The inventory as last read by any process; None if it never was. `stamp` is the store's, in this call."""
+        fingerprint, self._entries[connection].lineage_version = entities.stored_versions(db, connection, stamp)
         return self._inventory(db, connection, fingerprint) if fingerprint else None
+
+    def last_stored(self, connection: str) -> Inventory | None:
+        """What `stored` last gave. It may be out of date."""
+        cached = self._entries[connection].cached
+        return cached[1] if cached else None
 
     def lineage(self, db: Connection, connection: str, inventory: Inventory | None = None) -> Lineage:
         """Given the `inventory` that was just had from here, it asks the store only if the lineage has changed."""

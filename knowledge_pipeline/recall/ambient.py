@@ -18,7 +18,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Kind, Note
 from knowledge_pipeline.recall.candidates import Candidates, Filters
 from knowledge_pipeline.recall.cautions import Caution, caution_scope, cautions_in
-from knowledge_pipeline.recall.definitions import definitions, name_keys, phrase_keys
+from knowledge_pipeline.recall.definitions import definitions, phrase_keys
 from knowledge_pipeline.recall.index import notes_by_id
 from knowledge_pipeline.recall.likeness import Scale, embed_question
 from knowledge_pipeline.recall.matching import Query
@@ -27,7 +27,7 @@ from knowledge_pipeline.recall.pool import gather
 from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.recall.readings import MAX_WORDS
 from knowledge_pipeline.recall.readings import Reading as Reading
-from knowledge_pipeline.recall.repeats import Grounds, Repeats
+from knowledge_pipeline.recall.repeats import Grounds, Repeats, sought_by
 from knowledge_pipeline.recall.statistics import current_statistics
 from knowledge_pipeline.recall.terms import Term, name_terms, terms_of
 from knowledge_pipeline.recall.vectors import Meaning, meaning_of
@@ -63,11 +63,13 @@ def ambient(
     warned: Collection[int] = (),
     embedder: Embedder | None = None,
     handed: Collection[int] = (),
+    grounds: Grounds | None = None,
 ) -> Ambient:
     """Best first: what a warning cites, rules and what is asked for, people's other notes, one mined, the catalog's.
 
     Leaves out the notes that are `seen`, and those that the store shows were pushed to the `session` `since`.
     `handed` is all that the session was ever given and the store has no record of.
+    Pass the `grounds` if this call has read them.
     """
     question = (reading.question or "").strip()
     if not (reading.tables or question):
@@ -81,14 +83,11 @@ def ambient(
         "since": since,
         **caution_scope(reading, handed),
     }
-    names = reading.names[:MAX_WORDS]
-    literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
-    named = name_keys(names, reading.aliases)
     choose = partial(_choose, db, caller, scope, reading, limit, warned, embedder)
     if question:
-        return choose(literals, named)
-    grounds = Grounds(db, session, since, literals, named)
-    read = (reading.connection, reading.tables, reading.columns, reading.star, names, reading.upstream)
+        return choose(*sought_by(reading))
+    grounds = grounds or Grounds(db, session, since, reading)
+    read = (reading.connection, reading.tables, reading.columns, reading.star, reading.names, reading.upstream)
     asked = (caller, share_unreviewed, limit, read, *map(frozenset, (seen, warned, handed)))
     return _repeats.of(grounds, asked, partial(choose, grounds.literals, set(grounds.named)))
 

@@ -1,22 +1,30 @@
 """Spare the choice of notes when nothing that it rests on has changed. The store is asked that in every call."""
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from cachetools import LRUCache
 from sqlalchemy import Connection
 
+from knowledge_pipeline.recall.definitions import name_keys
 from knowledge_pipeline.recall.matching import sorted_keys
 from knowledge_pipeline.recall.profiles import array
+from knowledge_pipeline.recall.readings import MAX_WORDS, Reading
 from knowledge_pipeline.recall.statistics import last_statistics
-from knowledge_pipeline.recall.terms import Term
+from knowledge_pipeline.recall.terms import Term, terms_of
 from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("repeats")
 REMEMBERED = 1000
 _Choice = TypeVar("_Choice")
+
+
+def sought_by(reading: Reading) -> tuple[list[Term], set[str]]:
+    """The words of a statement's literals, and the business terms that its names and aliases may ask for."""
+    literals = [term for literal in reading.literals[:MAX_WORDS] for term in terms_of(literal[:MAX_WORDS])]
+    return literals, name_keys(reading.names[:MAX_WORDS], reading.aliases)
 
 
 class Grounds:
@@ -26,13 +34,9 @@ class Grounds:
     """
 
     def __init__(
-        self,
-        db: Connection,
-        session: str | None,
-        since: datetime | None,
-        literals: Sequence[Term],
-        named: Collection[str],
+        self, db: Connection, session: str | None, since: datetime | None, reading: Reading | None = None
     ) -> None:
+        literals, named = sought_by(reading) if reading else ((), set())
         keys = sorted_keys(term.key for term in literals)
         rare = keys[last_statistics().count(keys) <= 1].tolist()
         self._asked = {"session": session, "since": since, "keys": array(rare), "term_keys": list(named)}
@@ -41,6 +45,8 @@ class Grounds:
         unwritten = set(rare).difference(self._row.written)
         self.literals = tuple(term for term in literals if term.key not in unwritten)
         self.named = frozenset(self._row.defined)
+        self.stamp: int | None = self._row.stamp
+        self.briefed: Sequence[int] = self._row.briefed or ()  # the preferences that the session has
 
     @property
     def key(self) -> Hashable:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from typing import Protocol
 
 import numpy as np
 
-from knowledge_pipeline.embedding.model import EmbeddingError
+from knowledge_pipeline.embedding.model import EmbeddingError, in_background
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
@@ -75,25 +76,10 @@ def search(
 ) -> Found:
     strategy = _strategy(request, embedder)
     words = None if strategy is Strategy.SUBJECT else request.query
-    vector, scale, why, degraded = None, None, None, False
-    if words and strategy is Strategy.SEMANTIC and embedder:
-        try:
-            vector, scale = embed_question(embedder, words)
-        except EmbeddingError as error:
-            why, degraded = f"Ranked by keywords alone. {error.message}", True
-    elif strategy is Strategy.SEMANTIC:
-        why = 'Ranked by keywords alone, since `embedding.provider` is "none".'
     with store.reading() as db:
         candidates = Candidates(db, caller, request)
-        if words:
-            meaning = meaning_of(db, embedder, vector) if embedder and vector is not None else None
-            if meaning and not meaning.space.id and candidates.by_meaning_exactly(meaning, 1):
-                meaning = vector = None
-                why = "Ranked by keywords alone, as no note has a vector of this model yet. `refresh` makes them."
-            query = Query.typed(words, current_statistics(db))
-            scorer: _Scorer = _ByQuery(candidates, query, meaning, scale, semantic_weight)
-        else:
-            scorer = _BySubject(candidates)
+        by_query = _by_query(candidates, embedder, strategy, words, request.limit, semantic_weight) if words else None
+        scorer: _Scorer = by_query or _BySubject(candidates)
         end = request.offset + request.limit
         scored, close = scorer.score(scorer.likeliest(request.limit))
         # The likeliest are ranked by themselves, so that no page depends on how far the reader goes.
@@ -105,8 +91,36 @@ def search(
             scored = _with_linked(scored, candidates.linked(scored))
         page = candidates.notes(list(scored)[request.offset : end])
     hits = [Hit(note, sum(scored[note.id].values()), scored[note.id]) for note in page]
-    achieved = Ranking.SUBJECT if not words else Ranking.LEXICAL if vector is None else Ranking.HYBRID
-    return Found(strategy, achieved, degraded, why, hits, len(scored), nothing_close=not close)
+    if by_query is None:
+        return Found(strategy, Ranking.SUBJECT, False, None, hits, len(scored), nothing_close=not close)
+    achieved = Ranking.HYBRID if by_query.meaning else Ranking.LEXICAL
+    return Found(strategy, achieved, by_query.degraded, by_query.why, hits, len(scored), nothing_close=not close)
+
+
+def _by_query(
+    candidates: Candidates, embedder: Embedder | None, strategy: Strategy, words: str, limit: int, weight: float
+) -> "_ByQuery":
+    """The words are looked up while the model works on them."""
+    embedder = embedder if strategy is Strategy.SEMANTIC else None
+    embedding = in_background(partial(embed_question, embedder, words)) if embedder else None
+    query = Query.typed(words, current_statistics(candidates.db))
+    by_terms = partial(candidates.by_terms, query, max(BY_TERMS, limit))
+
+    def by_keywords(why: str | None, degraded: bool = False) -> _ByQuery:
+        return _ByQuery(candidates, query, by_terms(at_least=limit), why=why, degraded=degraded)
+
+    if not (embedder and embedding):
+        lacking = 'Ranked by keywords alone, since `embedding.provider` is "none".'
+        return by_keywords(lacking if strategy is Strategy.SEMANTIC else None)
+    worded = by_terms(at_least=1)
+    try:
+        vector, scale = embedding.result()
+    except EmbeddingError as error:
+        return by_keywords(f"Ranked by keywords alone. {error.message}", degraded=True)
+    meaning = meaning_of(candidates.db, embedder, vector)
+    if not meaning.space.id and candidates.by_meaning_exactly(meaning, 1):
+        return by_keywords("Ranked by keywords alone, as no note has a vector of this model yet. `refresh` makes them.")
+    return _ByQuery(candidates, query, worded, meaning, scale, weight)
 
 
 def _strategy(request: SearchRequest, embedder: Embedder | None) -> Strategy:
@@ -135,13 +149,15 @@ class _Scorer(Protocol):
 class _ByQuery:
     candidates: Candidates
     query: Query
-    meaning: Meaning | None
-    scale: Scale | None
-    semantic_weight: float
+    worded: list[int]  # the likeliest by their words
+    meaning: Meaning | None = None
+    scale: Scale | None = None
+    semantic_weight: float = 0
+    why: str | None = None  # there is no meaning, though it was wanted
+    degraded: bool = False
 
     def likeliest(self, limit: int) -> list[int]:
-        ids = self.candidates.by_terms(self.query, max(BY_TERMS, limit), at_least=1 if self.meaning else limit)
-        return ids + self._by_meaning(max(BY_MEANING, limit), limit)
+        return self.worded + self._by_meaning(max(BY_MEANING, limit), limit)
 
     def deep(self) -> list[int]:
         ids = self.candidates.by_terms(self.query, DEEP_BY_TERMS, at_least=DEEP_BY_TERMS)

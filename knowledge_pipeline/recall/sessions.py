@@ -9,13 +9,16 @@ from enum import StrEnum
 from typing import Protocol
 
 from cachetools import LRUCache
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
+from knowledge_pipeline.learning.log import episodes
 from knowledge_pipeline.memory.callers import Caller
+from knowledge_pipeline.recall.profiles import array
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import fetch, named_queries
 
 QUERIES = named_queries("sessions")
+_LOG_AND_DELIVER = text(f"WITH logged AS ({episodes.QUERIES['record'].text})\n{QUERIES['deliver'].text}")
 RETAINED = timedelta(minutes=30)  # how long a conversation is trusted to keep what it was told
 IDLE = timedelta(minutes=30)
 LONGEST_SITTING = timedelta(hours=4)  # else a client that never rests would never show a pattern
@@ -54,9 +57,19 @@ class Ledger(Protocol):
         """The same by any way and at any time, but for those of which it has had a notice."""
 
     def deliver(
-        self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
+        self,
+        db: Connection,
+        session: str,
+        caller: Caller,
+        ids: Collection[int],
+        via: Via,
+        now: datetime,
+        outcome: episodes.Outcome | None = None,
     ) -> Collection[int]:
-        """Returns the ids but for those that another call has just pushed to this session."""
+        """Returns the ids but for those that another call has just pushed to this session.
+
+        The `outcome` of the statement that brought them is logged in the same round trip.
+        """
 
 
 class _ProcessMemory:
@@ -106,12 +119,21 @@ class StoredLedger(_ProcessMemory):
         return ()
 
     def deliver(
-        self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
+        self,
+        db: Connection,
+        session: str,
+        caller: Caller,
+        ids: Collection[int],
+        via: Via,
+        now: datetime,
+        outcome: episodes.Outcome | None = None,
     ) -> Collection[int]:
-        if not ids:
+        if not (ids or outcome):
             return ()
-        delivery = {"ids": list(ids), "session": session, "caller": caller.user, "via": via.value, "now": now}
-        return [row.note_id for row in fetch(db, QUERIES["deliver"], delivery)]
+        delivery = {"ids": array(ids), "session": session, "caller": caller.user, "via": via.value, "now": now}
+        event = outcome and episodes.as_event(outcome)
+        rows = fetch(db, _LOG_AND_DELIVER if event else QUERIES["deliver"], delivery | {"event": event})
+        return [row.note_id for row in rows]
 
 
 class LocalLedger(_ProcessMemory):
@@ -145,7 +167,14 @@ class LocalLedger(_ProcessMemory):
             return self._handed.get(session, frozenset())
 
     def deliver(
-        self, db: Connection, session: str, caller: Caller, ids: Collection[int], via: Via, now: datetime
+        self,
+        db: Connection,
+        session: str,
+        caller: Caller,
+        ids: Collection[int],
+        via: Via,
+        now: datetime,
+        outcome: episodes.Outcome | None = None,
     ) -> Collection[int]:
         with self._lock:
             had = self.handed(session)

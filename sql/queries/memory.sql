@@ -122,13 +122,10 @@ WHERE (CAST(:owner AS text) IS NULL OR owner = :owner) AND status = ANY (:status
 ORDER BY id DESC LIMIT :limit OFFSET :offset
 
 -- name: preferences
--- The caller's own preferences and the global ones, but for those that a session has.
+-- The caller's own preferences and the global ones.
 SELECT * FROM memory_records r
 WHERE kind = 'preference' AND (owner = :caller OR persona IS NULL) AND in_force(r, :caller)
   AND note_visible(r, :caller, :persona, CAST(:usable AS text[]))
-  AND NOT EXISTS (
-      SELECT FROM note_deliveries WHERE session = :session AND note_id = r.id AND via = 'briefing' AND at > :since
-  )
 ORDER BY id DESC LIMIT 200
 
 -- name: versions

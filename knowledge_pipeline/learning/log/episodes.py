@@ -37,8 +37,13 @@ class Outcome:
 
 def record(db: Connection, outcome: Outcome) -> None:
     """For a statement that has just run, and so has no import key."""
+    fetch(db, QUERIES["record"], {"event": as_event(outcome)})
+
+
+def as_event(outcome: Outcome) -> str:
+    """The parameter of the query `record`."""
     shape = _shape(outcome)
-    fetch(db, QUERIES["record"], {"event": json.dumps(shape | _event(outcome, shape["shape_id"]))})
+    return json.dumps(shape | _event(outcome, shape["shape_id"]))
 
 
 def record_many(db: Connection, outcomes: Iterable[Outcome]) -> int:

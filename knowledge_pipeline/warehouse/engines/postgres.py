@@ -84,17 +84,19 @@ class Postgres(Warehouse):
                 self._idle.pop().close()
 
     def _run(self, sql: str, limits: Limits, cancel: Cancel | None) -> Rows:
-        with self._transaction(limits.seconds, cancel) as connection, connection.cursor() as cursor:
+        with self._transaction(limits.seconds, cancel) as connection:
             if not is_query(sql):
-                lines = list(cursor.stream(sql.encode()))  # a plan or a setting
-                return collect(postgres_values.column_names(cursor), lines, limits)
+                with connection.cursor() as cursor:
+                    lines = list(cursor.stream(sql.encode()))  # a plan or a setting
+                    return collect(postgres_values.column_names(cursor), lines, limits)
             # This plans it, so errors speak of the caller's own text. `binary` takes the protocol for one statement.
             connection.execute(f"DECLARE shape NO SCROLL CURSOR FOR {sql}".encode(), binary=True)
             with connection.execute("FETCH 0 FROM shape") as described:
                 columns = postgres_values.column_names(described)
-                postgres_values.learn_array_types(described, cursor)
-            stream = cast(Generator[tuple[Any, ...]], cursor.stream(_bounded(sql, len(columns), limits).encode()))
-            with closing(stream):  # which cancels what is left unread
+                postgres_values.learn_types(described)
+            bounded = _bounded(sql, len(columns), limits).encode()
+            # Closing the stream cancels what is left unread.
+            with connection.cursor() as cursor, closing(cast(Generator[Any], cursor.stream(bounded))) as stream:
                 return collect(columns, (row[1:] if row[0] else None for row in stream), limits)
 
     @contextmanager

@@ -39,13 +39,16 @@ def accept_any_bytes(connection: psycopg.Connection) -> None:
         connection.execute("SET client_encoding = 'SQL_ASCII'")
 
 
-def learn_array_types(described: psycopg.Cursor, reader: psycopg.Cursor) -> None:
-    """Have `reader` give lists for those of the described columns that are arrays of the database's own types."""
-    result = described.pgresult
+def learn_types(described: psycopg.Cursor) -> None:
+    """Have the connection's later cursors give lists for those of the columns that are arrays of the database's own."""
+    result, connection = described.pgresult, described.connection
     kinds = {result.ftype(at) for at in range(result.nfields)} if result else set()
-    if unknown := [kind for kind in kinds if not reader.adapters.get_loader(kind, Format.TEXT)]:
-        for array, element, delimiter in described.execute(QUERIES["array_types"].text, [unknown]).fetchall():
-            register_array(TypeInfo("own", element, array, delimiter=delimiter), reader)
+    if unknown := [kind for kind in kinds if not connection.adapters.get_loader(kind, Format.TEXT)]:
+        arrays = described.execute(QUERIES["array_types"].text, [unknown]).fetchall()
+        for kind in unknown:  # so that each is asked about once
+            connection.adapters.register_loader(kind, _AsText)
+        for array, element, delimiter in arrays:
+            register_array(TypeInfo("own", element, array, delimiter=delimiter), connection)
 
 
 def column_names(cursor: psycopg.Cursor) -> list[str]:

@@ -1,5 +1,5 @@
 -- Together these stamps change with every transaction that changes what a statement may be handed, and so tell a
--- server whether a choice of notes that it remembers still holds. There are many, so that no writer waits for another.
+-- server whether what it remembers of the store still holds. There are many, so that no writer waits for another.
 CREATE TABLE memory_stamps (slot integer PRIMARY KEY, stamp bigint NOT NULL) WITH (fillfactor = 50);
 INSERT INTO memory_stamps SELECT slot, 0 FROM generate_series(0, 63) AS slot;
 
@@ -19,7 +19,8 @@ DECLARE
     name text;
 BEGIN
     FOREACH name IN ARRAY ARRAY[
-        'memory_records', 'note_terms', 'term_statistics', 'note_usage', 'catalog_entities', 'catalog_annotations'
+        'memory_records', 'note_terms', 'term_statistics', 'note_usage', 'catalog_entities', 'catalog_annotations',
+        'catalog_reads'
     ] LOOP
         EXECUTE format(
             'CREATE TRIGGER restamp AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON %I EXECUTE FUNCTION restamp()', name
