@@ -1,3 +1,3 @@
-from knowledge_pipeline.cli.main import run
+from knowledge_pipeline.cli.entry import run
 
 run()

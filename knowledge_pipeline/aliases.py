@@ -63,7 +63,6 @@ MODULES = {
 # A name that left its module or was renamed, by that module's path today.
 NAMES = {
     "actions.views.Failure": "actions.views.ErrorView",
-    "cli.main.app": "cli.root.app",
     "importing.postgres_logs.log_records": "importing.log_formats.log_records",
     "learning.fixes.differences.Change": "learning.fixes.differences.Difference",
     "memory.lifecycle.Change": "memory.lifecycle.Transition",

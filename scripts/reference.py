@@ -7,7 +7,7 @@ from typing import get_args, get_origin
 import typer.main
 from pydantic import BaseModel
 
-from knowledge_pipeline.cli.root import app
+from knowledge_pipeline.cli.main import app
 from knowledge_pipeline.server.schemas import input_schema
 from knowledge_pipeline.server.tools import TOOLS
 from knowledge_pipeline.settings import Settings

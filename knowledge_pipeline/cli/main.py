@@ -1,23 +1,73 @@
-"""Where every command starts, and how it fails. It imports little, since every hook event waits for it."""
+"""The root command, and how any command fails."""
 
-import io
-import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
-HOOK_SECONDS = 15
+import typer
+
+from knowledge_pipeline.cli import (
+    admin,
+    advise,
+    beside,
+    demo,
+    evaluate,
+    impact,
+    imports,
+    init,
+    keys,
+    mcp,
+    review,
+    runs,
+    search,
+    services,
+    status,
+)
+from knowledge_pipeline.errors import KnowledgeError
+
+app = typer.Typer(
+    name="knowledge-pipeline",
+    help="Memory for data agents. Settings and data live in KNOWLEDGE_HOME.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+# In the order in which a user meets them, which `--help` keeps.
+for module in (
+    demo,
+    init,
+    services,
+    mcp,
+    beside,
+    advise,
+    runs,
+    imports,
+    search,
+    review,
+    status,
+    impact,
+    evaluate,
+    keys,
+    admin,
+):
+    app.add_typer(module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"knowledge-pipeline {version('knowledge-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def run() -> None:
-    if sys.argv[1:2] == ["hook"] and {"--help", "--snippet"}.isdisjoint(sys.argv):
-        _run_hook()
-    else:
-        _run_command()
-
-
-def _run_command() -> None:
-    from knowledge_pipeline.cli.root import app
-    from knowledge_pipeline.errors import KnowledgeError
-
     try:
         app()
     except KnowledgeError as error:
@@ -25,25 +75,3 @@ def _run_command() -> None:
     except OSError as error:  # any command may meet a full disk, or a file that it may not write
         sys.stdout = None  # else what it could not write fails again at exit
         sys.exit(f"Error: {error}. Check the permissions and free space of KNOWLEDGE_HOME, and of the output.")
-
-
-def _run_hook() -> None:
-    """Always exits 0, and in good time: to Claude Code, 2 (a usage error's status) means "stop the call"."""
-    from knowledge_pipeline.beside.events import read_event
-
-    event = sys.stdin.buffer.read()
-    if not read_event(event)[1]:
-        return
-    import threading
-
-    sys.stdin = io.TextIOWrapper(io.BytesIO(event))
-    deadline = threading.Timer(HOOK_SECONDS, os._exit, [0])
-    deadline.daemon = True
-    deadline.start()
-    try:
-        _run_command()
-    except SystemExit as ending:
-        if isinstance(ending.code, str):
-            print(ending.code, file=sys.stderr)
-    except Exception as error:
-        print(f"Error: the hook failed with {type(error).__name__}.", file=sys.stderr)

@@ -113,7 +113,7 @@ def test_an_event_with_no_sql_imports_no_library():
     script = """
 import sys
 before = set(sys.modules)
-from knowledge_pipeline.cli.main import run
+from knowledge_pipeline.cli.entry import run
 run()
 print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
 """

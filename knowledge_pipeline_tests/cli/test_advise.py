@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from knowledge_pipeline.cli.root import app
+from knowledge_pipeline.cli.main import app
 from knowledge_pipeline_tests.homes import ANALYST, put, texts
 
 TESTS = "Rows with is_test = 1 are not real orders."
