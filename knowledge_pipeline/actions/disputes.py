@@ -10,13 +10,13 @@ from knowledge_pipeline.actions.views import Id, NoteView, View, optional
 from knowledge_pipeline.actions.write import Written
 from knowledge_pipeline.memory import lifecycle, queue, succession
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.memory.doubts import Cause, open_doubts
+from knowledge_pipeline.memory.doubts import DoubtCause, open_doubts
 from knowledge_pipeline.memory.lifecycle import Transition
 from knowledge_pipeline.memory.reading import visible_note, visible_notes
 
 
 class DoubtView(View):
-    cause: Cause
+    cause: DoubtCause
     by: str
     reason: str | None  # of a term, its name
     at: datetime

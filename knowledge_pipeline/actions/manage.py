@@ -129,7 +129,7 @@ def forget_note(runtime: Runtime, caller: Caller, note_id: int, reason: str | No
     with runtime.store.transaction() as db:
         [note] = lifecycle.lock(db, [_changeable(db, caller, note_id).id])
         if note.live and note.reviewed and not caller.is_admin:
-            if all(doubt.cause is not doubts.Cause.FORGET for doubt in doubts.open_doubts(db, [note_id])):
+            if all(doubt.cause is not doubts.DoubtCause.FORGET for doubt in doubts.open_doubts(db, [note_id])):
                 lifecycle.record(db, [note_id], Transition.FORGET_REQUESTED, _stamp(runtime, caller, reason))
             asked = f"Others rely on note {note_id}, so a steward was asked to withdraw it. Until then it is disputed."
             return Changed(id=note_id, action=Transition.FORGET_REQUESTED, status=note.status, message=asked)

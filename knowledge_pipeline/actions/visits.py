@@ -19,7 +19,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.reading import preferences
 from knowledge_pipeline.recall.ambient import Ambient, Reading, ambient
-from knowledge_pipeline.recall.briefing import Briefing, Place, brief, brief_preferences
+from knowledge_pipeline.recall.briefing import BriefedConnection, Briefing, brief, brief_preferences
 from knowledge_pipeline.recall.cautions import Caution
 from knowledge_pipeline.recall.places import Reason
 from knowledge_pipeline.recall.repeats import Grounds
@@ -197,9 +197,9 @@ def _long_briefing(
     return briefing if due and ledger.first_briefing(visit.session, now) else None
 
 
-def _place(runtime: Runtime, connection: str, inventory: Inventory | None) -> Place:
+def _place(runtime: Runtime, connection: str, inventory: Inventory | None) -> BriefedConnection:
     try:
         warehouse = runtime.directory.warehouse(connection)
     except KnowledgeError:
-        return Place(connection)
-    return Place(connection, warehouse.engine, warehouse.ground_rules, inventory)
+        return BriefedConnection(connection)
+    return BriefedConnection(connection, warehouse.engine, warehouse.ground_rules, inventory)

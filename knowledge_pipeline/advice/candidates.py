@@ -13,8 +13,8 @@ from rapidfuzz import fuzz, process
 from knowledge_pipeline.learning.fixes.mistakes import culprits, searched
 from knowledge_pipeline.learning.fixes.spelling import KEYS, LABELS, TIMES, coverage, resemblance, words
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
-from knowledge_pipeline.sqltext.masking import Kind
-from knowledge_pipeline.sqltext.outline import Role, Term, distinct
+from knowledge_pipeline.sqltext.masking import LexemeKind
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole, distinct
 from knowledge_pipeline.warehouse.failures import Failure
 
 MAX_TABLES = 20  # weighed in full, so that a large catalog costs little more than a small one
@@ -65,11 +65,11 @@ _joinable: WeakKeyDictionary[Inventory, dict[int, list[Table]]] = WeakKeyDiction
 
 
 def table_candidates(
-    name: str, terms: Sequence[Term], inventory: Inventory, learned: Iterable[str]
+    name: str, terms: Sequence[SqlTerm], inventory: Inventory, learned: Iterable[str]
 ) -> Iterator[tuple[str, Signals]]:
     near = _neighbours(inventory, [term.table for term in terms if term.table])
     wanted = _wanted_columns(terms)
-    others = [t.parts[-1] for t in terms if t.role is Role.TABLE and not t.table and t.word != name.casefold()]
+    others = [t.parts[-1] for t in terms if t.role is TermRole.TABLE and not t.table and t.word != name.casefold()]
     closest = [inventory.tables[at] for at in _closest(name, [table.name for table in inventory.tables], MAX_TABLES)]
     for table in distinct([*closest, *near, *filter(None, map(inventory.find, learned))]):
         columns = [column.name for column in _columns(table, " ".join([name, *wanted]))] or [""]
@@ -88,7 +88,7 @@ def table_candidates(
 
 
 def column_candidates(
-    name: str, terms: Sequence[Term], failure: Failure, inventory: Inventory
+    name: str, terms: Sequence[SqlTerm], failure: Failure, inventory: Inventory
 ) -> Iterator[tuple[str, Signals]]:
     uses = culprits(terms, failure)[:MAX_CLUES]
     present = [term.table for term in terms if term.table]
@@ -143,12 +143,12 @@ def _apart_from(table: Table, name: str) -> str:
     return " ".join(word for word in words(name) if word not in words(table.name)) or name
 
 
-def _wanted_columns(terms: Sequence[Term]) -> list[str]:
-    wanted = (term.parts[-1] for term in terms if term.role is Role.COLUMN and not term.columns and not term.table)
+def _wanted_columns(terms: Sequence[SqlTerm]) -> list[str]:
+    wanted = (term.parts[-1] for term in terms if term.role is TermRole.COLUMN and not term.columns and not term.table)
     return list(dict.fromkeys(wanted))[:MAX_CLUES]
 
 
-def _use(terms: Sequence[Term], uses: Sequence[Term]) -> _Use:
+def _use(terms: Sequence[SqlTerm], uses: Sequence[SqlTerm]) -> _Use:
     equated: list[Table] = []
     as_number = as_text = False
     for at in map(terms.index, uses):
@@ -156,10 +156,10 @@ def _use(terms: Sequence[Term], uses: Sequence[Term]) -> _Use:
             if not 0 <= at + 2 * step < len(terms):
                 continue
             operator, operand = terms[at + step].syntax, terms[at + 2 * step]
-            equated += searched(operand) if operator == "=" and operand.role is Role.COLUMN else []
-            as_number |= operand.kind is Kind.NUMBER and operator in _COMPARISONS
+            equated += searched(operand) if operator == "=" and operand.role is TermRole.COLUMN else []
+            as_number |= operand.kind is LexemeKind.NUMBER and operator in _COMPARISONS
             as_number |= operand.word in ("sum", "avg") and operator == "("
-            as_text |= operand.kind is Kind.STRING and step == 1
+            as_text |= operand.kind is LexemeKind.STRING and step == 1
     return _Use(equated, as_number, as_text)
 
 

@@ -8,8 +8,8 @@ from knowledge_pipeline.advice.readings import by_name
 from knowledge_pipeline.learning.log.shapes import MAX_SQL
 from knowledge_pipeline.sqltext.analysis import terms_of
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.sqltext.masking import Kind
-from knowledge_pipeline.sqltext.outline import Role, Term
+from knowledge_pipeline.sqltext.masking import LexemeKind
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole
 from knowledge_pipeline.sqltext.trees import parse
 
 # What engines have without listing it.
@@ -39,8 +39,8 @@ def foreseen_error(sql: str, dialect: str, inventory: Inventory) -> str | None:
     return next((f'column "{term.parts[-1]}" does not exist' for term in columns if term.word in read), None)
 
 
-def _is_unknown_table(term: Term, inventory: Inventory) -> bool:
-    if term.role is not Role.TABLE or term.table or _BUILT_IN_TABLE.fullmatch(term.word):
+def _is_unknown_table(term: SqlTerm, inventory: Inventory) -> bool:
+    if term.role is not TermRole.TABLE or term.table or _BUILT_IN_TABLE.fullmatch(term.word):
         return False
     if not re.fullmatch(r"\w+", term.word):  # a file, a wildcard or a masked value
         return False
@@ -48,12 +48,12 @@ def _is_unknown_table(term: Term, inventory: Inventory) -> bool:
     return schema == "." or any(f".{table.schema}".casefold().endswith(schema) for table in inventory.tables)
 
 
-def _is_unknown_column(term: Term, dialect: str) -> bool:
-    if term.role is not Role.COLUMN or term.columns or _BUILT_IN_COLUMN.fullmatch(term.word):
+def _is_unknown_column(term: SqlTerm, dialect: str) -> bool:
+    if term.role is not TermRole.COLUMN or term.columns or _BUILT_IN_COLUMN.fullmatch(term.word):
         return False
     if len(term.parts) > 1:
         return len(term.parts) == 2 and _is_fully_known(term.table)
-    if term.kind is Kind.QUOTED and dialect == "sqlite":  # which takes it for a string
+    if term.kind is LexemeKind.QUOTED and dialect == "sqlite":  # which takes it for a string
         return False
     sources = [source for scope in term.scope.outward() for source in scope.sources.values()]
     return bool(sources) and all(map(_is_fully_known, sources))

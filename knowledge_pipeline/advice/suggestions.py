@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from knowledge_pipeline.advice.candidates import Signal, Signals, column_candidates, table_candidates
 from knowledge_pipeline.learning.fixes.spelling import is_slip
 from knowledge_pipeline.sqltext.inventory import Inventory
-from knowledge_pipeline.sqltext.outline import Role, Term
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 
 MAX_SUGGESTIONS = 3
@@ -45,7 +45,7 @@ WEIGHTS: dict[ErrorClass, Signals] = {
 LACKING_COLUMNS = 0.1  # what is left of a decisive signal for a table that lacks the statement's columns
 
 
-def suggest(terms: Sequence[Term], failure: Failure, inventory: Inventory, learned: Mapping[str, int]) -> list[str]:
+def suggest(terms: Sequence[SqlTerm], failure: Failure, inventory: Inventory, learned: Mapping[str, int]) -> list[str]:
     """Bare names, best first. `learned` counts the sessions in which a name fixed this error."""
     weights = WEIGHTS.get(failure.error_class, {})
     scores = [
@@ -59,15 +59,15 @@ def suggest(terms: Sequence[Term], failure: Failure, inventory: Inventory, learn
 
 
 def candidates(
-    terms: Sequence[Term], failure: Failure, inventory: Inventory, learned: Mapping[str, int]
+    terms: Sequence[SqlTerm], failure: Failure, inventory: Inventory, learned: Mapping[str, int]
 ) -> Iterator[tuple[str, Signals]]:
     name = failure.name.rpartition(".")[2]
     if not name or failure.error_class not in WEIGHTS:
         return
     if failure.error_class is ErrorClass.UNKNOWN_TABLE:
-        role, found = Role.TABLE, table_candidates(name, terms, inventory, learned)
+        role, found = TermRole.TABLE, table_candidates(name, terms, inventory, learned)
     else:
-        role, found = Role.COLUMN, column_candidates(name, terms, failure, inventory)
+        role, found = TermRole.COLUMN, column_candidates(name, terms, failure, inventory)
     used = {term.word for term in terms if term.role is role}
     most_learned = max([1, *learned.values()])
     for candidate, signals in found:

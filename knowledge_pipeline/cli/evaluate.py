@@ -24,7 +24,7 @@ from knowledge_pipeline.settings import Settings, load_settings
 if TYPE_CHECKING:
     from knowledge_pipeline.evaluation.intervals import Estimate
     from knowledge_pipeline.evaluation.report import Figures, Report
-    from knowledge_pipeline.evaluation.sessions import Session
+    from knowledge_pipeline.evaluation.sessions import Trial
 
 app = typer.Typer()
 DEMO = "demo"
@@ -56,7 +56,7 @@ def evaluate(
     Nothing is written to the store. A key is read from OLLAMA_API_KEY or OPENAI_API_KEY.
     """
     from knowledge_pipeline.evaluation.chart import require_drawable
-    from knowledge_pipeline.evaluation.models import ModelOptions, OllamaModel, OpenAIModel
+    from knowledge_pipeline.evaluation.models import ModelOptions, OllamaChat, OpenAIChat
     from knowledge_pipeline.evaluation.questions import load_questions
     from knowledge_pipeline.evaluation.report import summarize
     from knowledge_pipeline.evaluation.sessions import run_all
@@ -72,7 +72,7 @@ def evaluate(
     options = ModelOptions(model, url or OLLAMA_URL, timeout, temperature, context)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the scratch store is stopped
     with (
-        closing((OpenAIModel if api == "openai" else OllamaModel)(options)) as client,
+        closing((OpenAIChat if api == "openai" else OllamaChat)(options)) as client,
         open_doors(settings, user or local_user(), persona, connection) as doors,
         progress_bar("Asking") as progress,
     ):
@@ -133,7 +133,7 @@ def _show(report: "Report") -> None:
     print_table(("", "Right answers", "Tokens", "Tool calls"), figures, title)
 
 
-def _marks(sessions: "list[Session]") -> str:
+def _marks(sessions: "list[Trial]") -> str:
     if len(sessions) > 1:
         return f"{sum(session.right for session in sessions)} of {len(sessions)} right"
     [session] = sessions

@@ -13,7 +13,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 if TYPE_CHECKING:
     from knowledge_pipeline.operations.refresh.passes import Pass
-    from knowledge_pipeline.operations.status import Status
+    from knowledge_pipeline.operations.status import HomeStatus
 
 app = typer.Typer()
 
@@ -71,7 +71,7 @@ def export() -> None:
     say(f"Exported {notes:,} notes and {events:,} query events from {runtime.settings.home}.", stderr=True)
 
 
-def _facts(found: "Status") -> Iterator[tuple[str, object]]:
+def _facts(found: "HomeStatus") -> Iterator[tuple[str, object]]:
     yield "Home", found.home
     yield "Store", f"{found.store}, {decimal(found.store_bytes)}, writes {'on' if found.writes else 'off'}"
     connections = [

@@ -42,7 +42,7 @@ class Turn:
     tokens: int | None  # read and written, if the server counts them
 
 
-class Model(ABC):
+class ChatModel(ABC):
     key_variable: str
 
     def __init__(self, options: ModelOptions) -> None:
@@ -82,7 +82,7 @@ class Model(ABC):
         return KnowledgeError(ErrorKind.UNAVAILABLE, f"{self._server} sent no chat reply. Check --url and --api.")
 
 
-class OllamaModel(Model):
+class OllamaChat(ChatModel):
     key_variable = "OLLAMA_API_KEY"
 
     def __init__(self, options: ModelOptions) -> None:
@@ -117,7 +117,7 @@ class OllamaModel(Model):
         self._client.close()  # type: ignore[no-untyped-call]
 
 
-class OpenAIModel(Model):
+class OpenAIChat(ChatModel):
     key_variable = "OPENAI_API_KEY"
 
     def __init__(self, options: ModelOptions) -> None:

@@ -24,7 +24,7 @@ _DAY = re.compile(r"(?=.*\b\d{4}\b)(?=.*\d\D+\d)\w+[ /.,-]+\w+[ /.,-]+\d+(?:[ T]
 
 
 @dataclass(frozen=True)
-class Question:
+class GradedQuestion:
     line: int
     text: str
     answer: str | Decimal
@@ -46,7 +46,7 @@ class _Written:
     tolerance: str
 
 
-def load_questions(file: Path, encoding: str = "utf-8") -> list[Question]:
+def load_questions(file: Path, encoding: str = "utf-8") -> list[GradedQuestion]:
     rows = read_questions(file, encoding, _written)
     # A number that reads only one way, such as 12.50 or 12,50, shows how the file means 1,250.
     readings = [_readings(text) for row in rows for text in (row.answer, row.tolerance)]
@@ -72,14 +72,14 @@ def _written(record: Record, question: str) -> _Written:
     return _Written(record.line, question, days.pop() if days else answer, tolerance)
 
 
-def _question(row: _Written, marks: set[str]) -> Question:
+def _question(row: _Written, marks: set[str]) -> GradedQuestion:
     if not _readings(row.answer):
-        return Question(row.line, row.question, row.answer)
+        return GradedQuestion(row.line, row.question, row.answer)
     answer = _number(row.line, row.answer, marks)
     if not row.tolerance:  # whatever rounds to the answer as it is written
-        return Question(row.line, row.question, answer, Decimal("0.5").scaleb(int(answer.as_tuple().exponent)))
+        return GradedQuestion(row.line, row.question, answer, Decimal("0.5").scaleb(int(answer.as_tuple().exponent)))
     scale = answer / 100 if "%" in row.tolerance else 1
-    return Question(row.line, row.question, answer, abs(_number(row.line, row.tolerance, marks) * scale))
+    return GradedQuestion(row.line, row.question, answer, abs(_number(row.line, row.tolerance, marks) * scale))
 
 
 def _number(line: int, text: str, marks: set[str]) -> Decimal:

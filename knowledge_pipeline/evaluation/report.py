@@ -7,8 +7,8 @@ from statistics import fmean
 
 from knowledge_pipeline.evaluation import intervals
 from knowledge_pipeline.evaluation.intervals import Estimate
-from knowledge_pipeline.evaluation.questions import Question
-from knowledge_pipeline.evaluation.sessions import Run, Session
+from knowledge_pipeline.evaluation.questions import GradedQuestion
+from knowledge_pipeline.evaluation.sessions import Run, Trial
 from knowledge_pipeline.evaluation.ways import Way
 
 
@@ -24,7 +24,7 @@ class Asked:
     line: int
     question: str
     expected: str
-    sessions: dict[Way, list[Session]]
+    sessions: dict[Way, list[Trial]]
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class _Means:
     tool_calls: list[float]
 
 
-def summarize(model: str, questions: Sequence[Question], run: Run) -> Report:
-    by_line: dict[int, dict[Way, list[Session]]] = defaultdict(lambda: defaultdict(list))
+def summarize(model: str, questions: Sequence[GradedQuestion], run: Run) -> Report:
+    by_line: dict[int, dict[Way, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for session in run.sessions:
         by_line[session.line][session.way].append(session)
     asked = [Asked(q.line, q.text, str(q.answer), dict(by_line[q.line])) for q in questions if q.line in by_line]
@@ -70,7 +70,7 @@ def summarize(model: str, questions: Sequence[Question], run: Run) -> Report:
     return Report(model, ways, gains, asked, run.problems)
 
 
-def _means(repeats: Sequence[Sequence[Session]]) -> _Means:
+def _means(repeats: Sequence[Sequence[Trial]]) -> _Means:
     return _Means(
         [fmean(session.right for session in sessions) for sessions in repeats],
         [fmean(session.tokens or 0 for session in sessions) for sessions in repeats],

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from knowledge_pipeline.actions.visits import UNCONSULTED
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
-from knowledge_pipeline.evaluation.models import Call, Message, Model
-from knowledge_pipeline.evaluation.questions import MAX_ANSWER, Question
+from knowledge_pipeline.evaluation.models import Call, ChatModel, Message
+from knowledge_pipeline.evaluation.questions import MAX_ANSWER, GradedQuestion
 from knowledge_pipeline.evaluation.ways import Door, Way
 from knowledge_pipeline.server.calls import Reply
 from knowledge_pipeline.server.text import as_text
@@ -33,7 +33,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Session:
+class Trial:
     line: int  # of its question
     way: Way
     answer: str | None  # None: the model gave none within its turns
@@ -44,14 +44,14 @@ class Session:
 
 @dataclass
 class Run:
-    sessions: list[Session] = field(default_factory=list)
+    sessions: list[Trial] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
 def run_all(
-    model: Model,
+    model: ChatModel,
     doors: Mapping[Way, Door],
-    questions: Sequence[Question],
+    questions: Sequence[GradedQuestion],
     turns: int,
     progress: Callable[[int, int | None], None],
 ) -> Run:
@@ -75,7 +75,7 @@ def run_all(
     return run
 
 
-def ask(model: Model, way: Way, door: Door, question: Question, turns: int) -> Session:
+def ask(model: ChatModel, way: Way, door: Door, question: GradedQuestion, turns: int) -> Trial:
     system = "\n\n".join(filter(None, (TASK, door.instructions, FORMAT)))
     messages: list[Message] = [{"role": "system", "content": system}, {"role": "user", "content": question.text}]
     session, answer, reminded = uuid.uuid4().hex, None, False
@@ -97,7 +97,7 @@ def ask(model: Model, way: Way, door: Door, question: Question, turns: int) -> S
             break
         messages.append({"role": "user", "content": FORMAT})
         reminded = True
-    return Session(question.line, way, answer, answer is not None and question.accepts(answer), tokens, steps)
+    return Trial(question.line, way, answer, answer is not None and question.accepts(answer), tokens, steps)
 
 
 def _use(door: Door, session: str, call: Call) -> tuple[Step, str]:

@@ -32,7 +32,7 @@ _HOUSEKEEPING = _statement(r"(?:set|reset|close|deallocate|discard|savepoint|rel
 _SCHEMA = re.compile(r"""\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^,\s]+))\s*(?:,|$)""")
 
 
-class Asked(NamedTuple):
+class MeantStatement(NamedTuple):
     """A statement that a logged text stands for."""
 
     sql: str
@@ -49,25 +49,25 @@ class LoggedSession:
     _local: list[SearchPath] = field(default_factory=list)  # one, if it was set for this transaction alone
     _in_transaction: bool = False
     _prepared: dict[str, str] = field(default_factory=dict)
-    _cursors: dict[str, Asked] = field(default_factory=dict)
+    _cursors: dict[str, MeantStatement] = field(default_factory=dict)
 
     @property
     def search_path(self) -> SearchPath:
         return self._local[0] if self._local else self._path
 
-    def send(self, text: str, detail: str = "") -> list[Asked]:
+    def send(self, text: str, detail: str = "") -> list[MeantStatement]:
         """Follow a logged text. What only manages the session is left out of the answer."""
         if not self._in_transaction:  # the last text was a transaction of its own, and did not fail
             self._end(commit=True)
         if len(text) > MAX_SQL_BYTES:
-            return [Asked(text, None)]
+            return [MeantStatement(text, None)]
         return [asked for _, sql in split_statements(text) if (asked := self._follow(sql, detail))]
 
     def fail(self) -> None:
         """An error undoes what the transaction has set."""
         self._path, self._local = self._committed, []
 
-    def _follow(self, sql: str, detail: str) -> Asked | None:
+    def _follow(self, sql: str, detail: str) -> MeantStatement | None:
         path = self.search_path
         if found := _SET.match(sql):
             self._set(None if found[2].strip().lower() == "default" else schemas_of(found[2]), bool(found[1]))
@@ -83,21 +83,21 @@ class LoggedSession:
             self._in_transaction = bool(found[2])
         elif found := _PREPARE.match(sql):
             _remember(self._prepared, _name(found[1]), found[2].strip())
-            return Asked(found[2].strip(), path, prepared=True)
+            return MeantStatement(found[2].strip(), path, prepared=True)
         elif found := _EXECUTE.match(sql):
             # The server repeats the PREPARE, which may be older than the log.
             for _, repeated in split_statements(detail.partition("prepare: ")[2][:MAX_SQL_BYTES]):
                 if _PREPARE.match(repeated):
                     self._follow(repeated, "")
-            return Asked(self._prepared.get(_name(found[1]), sql), path)
+            return MeantStatement(self._prepared.get(_name(found[1]), sql), path)
         elif found := _DECLARE.match(sql):
-            asked = Asked(found[2].strip(), path, _name(found[1]))
+            asked = MeantStatement(found[2].strip(), path, _name(found[1]))
             _remember(self._cursors, _name(found[1]), asked._replace(fetched=True))
             return asked
         elif found := _FETCH.match(sql):
             return self._cursors.get(_name(found[1]))
         elif not _HOUSEKEEPING.match(sql):
-            return Asked(found[1] if (found := _COPY.match(sql)) else sql, path)
+            return MeantStatement(found[1] if (found := _COPY.match(sql)) else sql, path)
         return None
 
     def _set(self, path: SearchPath, local: bool) -> None:

@@ -12,7 +12,7 @@ from knowledge_pipeline.sqltext.analysis import terms_of
 from knowledge_pipeline.sqltext.guard import MAX_SQL_BYTES
 from knowledge_pipeline.sqltext.identifiers import as_needed
 from knowledge_pipeline.sqltext.inventory import Inventory
-from knowledge_pipeline.sqltext.outline import Role
+from knowledge_pipeline.sqltext.outline import TermRole
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.warehouse.engines.base import WHOLE_CATALOG, Warehouse
 
@@ -46,7 +46,7 @@ class Qualifier:
         words, changed = [], False
         for term in terms_of(entry.sql, self._dialect, self._with_path(path)):
             table, text = term.table, term.text
-            by_path = term.role is Role.TABLE and len(term.parts) == 1 and table and table.schema in path
+            by_path = term.role is TermRole.TABLE and len(term.parts) == 1 and table and table.schema in path
             if by_path and table and (table.schema not in self._usual or self._inventory.find(table.name) is not table):
                 parts = [table.schema] if self._dialect == "postgres" else table.schema.split(".")
                 text, changed = ".".join([*(as_needed(part, self._dialect) for part in parts), text]), True

@@ -28,7 +28,7 @@ _KINDS = {LessonKind.FIX: Kind.FIX, LessonKind.WARNING: Kind.WARNING}
 
 
 @dataclass(frozen=True)
-class Totals:
+class DistilledTotals:
     fixes: int
     patterns: int
     warnings: int
@@ -71,8 +71,8 @@ def distill(store: Store, directory: Directory, settings: Settings, now: datetim
             return sync_derived(db, SOURCE, _drafts(chosen), now, reason="A fix, the catalog or the log overtook it.")
 
 
-def totals(db: Connection) -> Totals:
-    return Totals(*db.execute(QUERIES["totals"], {"source": SOURCE}).one())
+def totals(db: Connection) -> DistilledTotals:
+    return DistilledTotals(*db.execute(QUERIES["totals"], {"source": SOURCE}).one())
 
 
 def without_evidence(db: Connection) -> int:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, Place, Shape, code, listed, places, table_places
 from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, qualified, spell, without_aliases
 from knowledge_pipeline.sqltext.inventory import Table
-from knowledge_pipeline.sqltext.outline import Role, Term, distinct, ends_operand
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole, distinct, ends_operand
 
 MAX_QUERY = 600
 MAX_CONDITION = 200
@@ -28,7 +28,7 @@ def join_conditions(shape: Shape) -> dict[tuple[Place, ...], list[Place]]:
     equated = [
         places(phrase)
         for phrase in phrases(shape.terms)
-        if [term.syntax if term.role is Role.SYNTAX else len(term.columns) for term in phrase] == [1, "=", 1]
+        if [term.syntax if term.role is TermRole.SYNTAX else len(term.columns) for term in phrase] == [1, "=", 1]
         and phrase[0].clause in ("on", "where")
     ]
     equated += [places([term]) for term in shape.terms if term.clause == "using"]
@@ -59,9 +59,11 @@ def _filters(shape: Shape) -> Iterator[Lesson]:
 
 def _is_condition(phrase: Phrase) -> bool:
     """Not a join, nor something that only its statement can explain."""
-    is_join = [term.role for term in phrase] == [Role.COLUMN, Role.SYNTAX, Role.COLUMN] and phrase[1].syntax == "="
+    is_join = [term.role for term in phrase] == [TermRole.COLUMN, TermRole.SYNTAX, TermRole.COLUMN] and phrase[
+        1
+    ].syntax == "="
     return not is_join and not any(
-        term.role is Role.ALIAS or (len(term.parts) > 1 and not term.columns) for term in phrase
+        term.role is TermRole.ALIAS or (len(term.parts) > 1 and not term.columns) for term in phrase
     )
 
 
@@ -78,21 +80,23 @@ def _filter(phrase: Phrase, table: Table) -> Iterator[Lesson]:
         yield Lesson(LessonKind.PATTERN, f"Queries on {code(table.name)} often filter by {code(condition)}.", about)
 
 
-def _is_bound(before: Term, term: Term) -> bool:
+def _is_bound(before: SqlTerm, term: SqlTerm) -> bool:
     """A digit is a flag after `=`, but only a threshold after `>`."""
-    return term.role is Role.VALUE and before.syntax in ("<", ">", "<=", ">=", "between", "and")
+    return term.role is TermRole.VALUE and before.syntax in ("<", ">", "<=", ">=", "between", "and")
 
 
 def _query(shape: Shape) -> Iterator[Lesson]:
     terms = shape.terms
-    steps = {term.syntax for term in terms if term.role is Role.SYNTAX} & _STEPS
+    steps = {term.syntax for term in terms if term.role is TermRole.SYNTAX} & _STEPS
     steps |= {term.syntax for before, term in pairwise(terms) if ends_operand(before)} & _ARITHMETIC
     about = places(terms)
-    if len(steps) + any(term.role is Role.FUNCTION for term in terms) < 2 or (steps == {"where"} and len(about) < 2):
+    if len(steps) + any(term.role is TermRole.FUNCTION for term in terms) < 2 or (
+        steps == {"where"} and len(about) < 2
+    ):
         return  # a plain look-up, or no more than its filter says
-    sources = [term.word for term in terms if term.role is Role.TABLE]
+    sources = [term.word for term in terms if term.role is TermRole.TABLE]
     is_flat = len(sources) == len(set(sources)) and all(None not in term.scope.sources.values() for term in terms)
-    uses = Counter(term.word for term in terms if term.role is Role.ALIAS)
+    uses = Counter(term.word for term in terms if term.role is TermRole.ALIAS)
     kept = without_aliases(terms, lambda alias: not is_flat or (alias.clause == "select" and uses[alias.word] > 1))
     sql = spell(kept, (qualified if len(sources) > 1 else bare) if is_flat else lambda term: term.text)
     if len(sql) <= MAX_QUERY:

@@ -12,7 +12,7 @@ from knowledge_pipeline.store.queries import named_queries
 QUERIES = named_queries("disputes")
 
 
-class Cause(StrEnum):
+class DoubtCause(StrEnum):
     WRONG = "wrong"  # someone called it so
     ROWS = "rows"  # that a query returned contradicted it
     TERM = "term"  # another live note defines the same one
@@ -22,7 +22,7 @@ class Cause(StrEnum):
 @dataclass(frozen=True)
 class Doubt:
     note_id: int
-    cause: Cause
+    cause: DoubtCause
     by: str
     reason: str | None  # of a term, its name
     at: datetime
@@ -32,7 +32,7 @@ class Doubt:
 def open_doubts(db: Connection, ids: Collection[int]) -> list[Doubt]:
     """They hold unreviewed text from any persona, so they are for admins."""
     rows = db.execute(QUERIES["doubts"], {"ids": list(ids)})
-    return [Doubt(row.note_id, Cause(row.cause), row.raised_by, row.reason, row.at, row.other_id) for row in rows]
+    return [Doubt(row.note_id, DoubtCause(row.cause), row.raised_by, row.reason, row.at, row.other_id) for row in rows]
 
 
 def settle(db: Connection, ids: Collection[int], until: datetime | None) -> None:

@@ -28,7 +28,7 @@ class Health(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     part: str
     health: Health
     detail: str
@@ -37,7 +37,7 @@ class Finding:
 Verdict = tuple[Health, str]
 
 
-def examine(runtime: Runtime) -> list[Finding]:
+def examine(runtime: Runtime) -> list[Diagnosis]:
     """Side by side, so that parts which hang cost one wait between them."""
     others = {
         "embedder": _embedder,
@@ -51,22 +51,24 @@ def examine(runtime: Runtime) -> list[Finding]:
         return [store, migrations, *findings, daemon]
 
 
-def _try(runtime: Runtime, part: str, check: Callable[[Runtime], Verdict]) -> Finding:
+def _try(runtime: Runtime, part: str, check: Callable[[Runtime], Verdict]) -> Diagnosis:
     try:
-        return Finding(part, *check(runtime))
+        return Diagnosis(part, *check(runtime))
     except KnowledgeError as error:
-        return Finding(part, Health.FAILED, error.message)
+        return Diagnosis(part, Health.FAILED, error.message)
 
 
-def _store_and_dependents(runtime: Runtime) -> tuple[Finding, Finding, Finding]:
+def _store_and_dependents(runtime: Runtime) -> tuple[Diagnosis, Diagnosis, Diagnosis]:
     try:
         runtime.store.prepare()
     except KnowledgeError as error:
-        unchecked = partial(Finding, health=Health.SKIPPED, detail="It cannot be checked until the store can be used.")
+        unchecked = partial(
+            Diagnosis, health=Health.SKIPPED, detail="It cannot be checked until the store can be used."
+        )
         if error.kind is ErrorKind.CONFLICT:
-            answers = Finding("store", Health.OK, place_of(runtime.store))
-            return answers, Finding("migrations", Health.FAILED, error.message), unchecked("daemon")
-        return Finding("store", Health.FAILED, error.message), unchecked("migrations"), unchecked("daemon")
+            answers = Diagnosis("store", Health.OK, place_of(runtime.store))
+            return answers, Diagnosis("migrations", Health.FAILED, error.message), unchecked("daemon")
+        return Diagnosis("store", Health.FAILED, error.message), unchecked("migrations"), unchecked("daemon")
     return _try(runtime, "store", _store), _try(runtime, "migrations", _migrations), _try(runtime, "daemon", _daemon)
 
 

@@ -24,7 +24,7 @@ class NoteCounts:
 
 
 @dataclass(frozen=True)
-class Status:
+class HomeStatus:
     home: Path
     store: str
     store_bytes: int
@@ -39,7 +39,7 @@ class Status:
     last_pass: Pass | None
 
 
-def read_status(runtime: Runtime) -> Status:
+def read_status(runtime: Runtime) -> HomeStatus:
     """Asks the store alone, so a warehouse or an embedder that hangs does not hold it up."""
     settings, store, embedder = runtime.settings, runtime.store, runtime.embedder
     with store.reading() as db:
@@ -47,7 +47,7 @@ def read_status(runtime: Runtime) -> Status:
         tables = {row.connection: row.tables for row in db.execute(QUERIES["tables"])}
         log = episodic_log.totals(db)
         size = db.execute(QUERIES["server"]).one().bytes
-    return Status(
+    return HomeStatus(
         home=settings.home,
         store=place_of(store),
         store_bytes=size,

@@ -76,7 +76,7 @@ class Changeset:
 
 
 @dataclass(frozen=True)
-class Entry:
+class WrittenInsight:
     """An insight whose text a changeset put in DataHub, and the note that stands in its place, which may be itself."""
 
     note_id: int
@@ -113,11 +113,11 @@ def holders(db: Connection, ids: Collection[int]) -> dict[int, int]:
     return {row.insight_id: row.changeset_id for row in db.execute(QUERIES["holders"], {"ids": list(ids)})}
 
 
-def written_for(db: Connection, ids: Collection[int]) -> list[Entry]:
-    return [Entry(*row) for row in db.execute(QUERIES["written_for"], {"ids": list(ids)})]
+def written_for(db: Connection, ids: Collection[int]) -> list[WrittenInsight]:
+    return [WrittenInsight(*row) for row in db.execute(QUERIES["written_for"], {"ids": list(ids)})]
 
 
-def outdated_by(db: Connection, ids: Collection[int]) -> list[Entry]:
+def outdated_by(db: Connection, ids: Collection[int]) -> list[WrittenInsight]:
     """The text that applying the notes takes out of DataHub."""
     return [entry for entry in written_for(db, ids) if entry.insight_id != entry.note_id]
 

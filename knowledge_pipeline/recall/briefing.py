@@ -14,7 +14,7 @@ RESERVED_BYTES = 200  # for the lines that say what was left out
 
 
 @dataclass(frozen=True)
-class Place:
+class BriefedConnection:
     connection: str
     engine: str = "unknown engine"
     ground_rules: str = ""
@@ -27,7 +27,7 @@ class Briefing:
     preferences: list[Note]  # those that fitted
 
 
-def brief(places: Sequence[Place], preferences: Sequence[Note]) -> Briefing:
+def brief(places: Sequence[BriefedConnection], preferences: Sequence[Note]) -> Briefing:
     """Within MAX_BYTES. Preferences take their room first, then ground rules, then the lists of datasets."""
     told, wishes = _preferences(preferences)
     rules = {
@@ -70,7 +70,7 @@ def _preferences(preferences: Sequence[Note]) -> tuple[list[Note], list[str]]:
     return told, ["Preferences to follow:", *lines] if lines else []
 
 
-def _heading(place: Place) -> str:
+def _heading(place: BriefedConnection) -> str:
     if place.inventory is None:
         return f"- {place.connection} ({place.engine}): could not be read just now"
     columnar = sum(table.columnar for table in place.inventory.tables)

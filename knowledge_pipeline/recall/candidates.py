@@ -37,7 +37,7 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RankingFacts:
     """Each field has an entry for each candidate."""
 
     ids: Sequence[int]
@@ -90,13 +90,15 @@ class Candidates:
         """Pairs of one of the notes, or None for the subject, and a note that is one link away from it."""
         return [(row.origin, row.id) for row in self._run(self._sought("linked"), ids=array(ids))]
 
-    def evidence(self, ids: Collection[int], meaning: Meaning | None, subjects: Collection[int]) -> Evidence | None:
+    def evidence(self, ids: Collection[int], meaning: Meaning | None, subjects: Collection[int]) -> RankingFacts | None:
         model, vector = (meaning.space.id, meaning.vector) if meaning else (0, None)
         rows = self._run(self._sought("evidence"), ids=array(ids), model=model, vector=vector, subjects=array(subjects))
         if not rows:
             return None
         found, profiles, cosines, connections, catalog, direct, *standing = zip(*rows, strict=True)
-        return Evidence(found, profiles, np.array(cosines, float), connections, catalog, direct, Standing(*standing))
+        return RankingFacts(
+            found, profiles, np.array(cosines, float), connections, catalog, direct, Standing(*standing)
+        )
 
     def notes(self, ids: Sequence[int]) -> list[Note]:
         """In the order given, and in their state at `as_of`."""

@@ -24,7 +24,7 @@ NAMED_TERMS = 20
 
 
 @dataclass(frozen=True)
-class Totals:
+class PoolCounts:
     """Of the notes on the tables, but for the catalog's."""
 
     fresh: int  # may be pushed, and are new to the session
@@ -41,7 +41,7 @@ class Totals:
 @dataclass(frozen=True)
 class Pool:
     rows: Sequence[Any]  # of the query `candidates`
-    totals: Totals
+    totals: PoolCounts
     statistics: Statistics
 
 
@@ -72,9 +72,9 @@ def gather(
         "limit": max(RANKED, limit),
     }
 
-    def ask(pool: str, **more: object) -> tuple[list[Any], Totals]:
+    def ask(pool: str, **more: object) -> tuple[list[Any], PoolCounts]:
         rows = fetch(db, _from(pool), {**parameters, "weights": query.weights(), **more})
-        return [row for row in rows if row.id], Totals(**next(row.totals for row in rows if row.totals))
+        return [row for row in rows if row.id], PoolCounts(**next(row.totals for row in rows if row.totals))
 
     query = Query(terms, last_statistics())
     rows, totals = ask("on_tables", too_many=POOL)

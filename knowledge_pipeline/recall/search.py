@@ -16,7 +16,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.recall import ranking
-from knowledge_pipeline.recall.candidates import Candidates, Evidence, Filters
+from knowledge_pipeline.recall.candidates import Candidates, Filters, RankingFacts
 from knowledge_pipeline.recall.closeness import may_answer
 from knowledge_pipeline.recall.likeness import Scale, embed_question, likeness_of
 from knowledge_pipeline.recall.matching import Matches, Query
@@ -201,7 +201,7 @@ class _BySubject:
         return self.candidates.by_subject(subject, limit) if subject else []
 
 
-def _best(found: Evidence, relevance: ranking.Signals) -> Scored:
+def _best(found: RankingFacts, relevance: ranking.Signals) -> Scored:
     signals = relevance | found.standing.signals()
     order = np.lexsort((np.array(found.ids), ranking.total(signals)))[::-1]
     values = np.column_stack(list(signals.values())).tolist()

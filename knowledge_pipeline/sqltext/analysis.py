@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.sqltext.masking import Kind, mask
-from knowledge_pipeline.sqltext.outline import Role, Term, distinct, outline
+from knowledge_pipeline.sqltext.masking import LexemeKind, mask
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole, distinct, outline
 
 UNREADABLE = "unreadable:"
 CACHED_SHAPES = 8192
@@ -55,7 +55,7 @@ def analyze(sql: str, dialect: str, inventory: Inventory) -> Statement:
     return statement
 
 
-def terms_of(sql: str, dialect: str, inventory: Inventory) -> list[Term]:
+def terms_of(sql: str, dialect: str, inventory: Inventory) -> list[SqlTerm]:
     """The masked statement, word by word. Empty if it is unreadable."""
     masked = None if sql.startswith(UNREADABLE) else mask(sql, dialect, inventory)
     return outline(masked.lexemes, inventory) if masked else []
@@ -89,7 +89,9 @@ def _read(sql: str, dialect: str, inventory: Inventory) -> Statement | None:
     columns = {(id(table), name): (table, name) for term in terms for table, name in term.columns}
     return Statement(
         masked=masked.text,
-        fingerprint=digest(*[part.text if part.kind is Kind.QUOTED else part.text.lower() for part in masked.lexemes]),
+        fingerprint=digest(
+            *[part.text if part.kind is LexemeKind.QUOTED else part.text.lower() for part in masked.lexemes]
+        ),
         tables=tuple(distinct([term.table for term in terms if term.table])),
         columns=tuple(columns.values()),
         star=any(_reads_whole_rows(term) for term in terms),
@@ -99,14 +101,14 @@ def _read(sql: str, dialect: str, inventory: Inventory) -> Statement | None:
     )
 
 
-def _reads_whole_rows(term: Term) -> bool:
-    if term.role is Role.ALIAS and term.clause == "select":  # SELECT VALUE o FROM orders o
+def _reads_whole_rows(term: SqlTerm) -> bool:
+    if term.role is TermRole.ALIAS and term.clause == "select":  # SELECT VALUE o FROM orders o
         return term.scope.sources.get(term.word) is not None
-    return term.role is Role.STAR and bool(term.scope.tables)
+    return term.role is TermRole.STAR and bool(term.scope.tables)
 
 
-def _names(terms: Sequence[Term]) -> tuple[str, ...]:
-    named = (term.parts[-1] for term in terms if term.role in (Role.TABLE, Role.COLUMN, Role.FUNCTION))
+def _names(terms: Sequence[SqlTerm]) -> tuple[str, ...]:
+    named = (term.parts[-1] for term in terms if term.role in (TermRole.TABLE, TermRole.COLUMN, TermRole.FUNCTION))
     return tuple(name for name in dict.fromkeys(named) if name != "?")
 
 

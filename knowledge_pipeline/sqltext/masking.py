@@ -24,7 +24,7 @@ _MOST_PARTS = 8
 _SQLPP_KEYWORDS = frozenset({"value", "element", "raw", "let", "letting", "every", "satisfies", "missing"})
 
 
-class Kind(Enum):
+class LexemeKind(Enum):
     WORD = auto()
     KEYWORD = auto()
     QUOTED = auto()
@@ -35,7 +35,7 @@ class Kind(Enum):
 
 @dataclass(slots=True)
 class Lexeme:
-    kind: Kind
+    kind: LexemeKind
     text: str  # as written, or the mask
     name: str  # without its quotes
     spaced: bool  # whether a space or a comment came before it
@@ -59,12 +59,12 @@ def mask(sql: str, dialect: str, inventory: Inventory) -> Masked | None:
     lexemes = None if tokens is None else _lexemes(sql, tokens, dialect)
     if lexemes is None or _is_garbled(lexemes, dialect):
         return None
-    names = _names(lexemes, inventory, dialect) if any(part.kind is Kind.QUOTED for part in lexemes) else set()
+    names = _names(lexemes, inventory, dialect) if any(part.kind is LexemeKind.QUOTED for part in lexemes) else set()
     kept: list[Lexeme] = []
     literals = []
     for part in lexemes:
-        is_value = part.kind in (Kind.STRING, Kind.NUMBER)
-        if is_value or (part.kind is Kind.QUOTED and part.name.casefold() not in names):
+        is_value = part.kind in (LexemeKind.STRING, LexemeKind.NUMBER)
+        if is_value or (part.kind is LexemeKind.QUOTED and part.name.casefold() not in names):
             literals.append(part.name)
             _hide(part, kept)
         kept.append(part)
@@ -94,36 +94,39 @@ def _lexemes(sql: str, tokens: Sequence[Token], dialect: str) -> list[Lexeme] | 
         kind = _kind(token, written, dialect)
         if kind is None:
             return None
-        text = " ".join(written.split()) if kind is Kind.KEYWORD else written
-        name = token.text if kind in (Kind.QUOTED, Kind.STRING, Kind.NUMBER) else text
-        lexemes.append(Lexeme(kind, text, name, token.start != end + 1, looked_up(name, kind is Kind.QUOTED, dialect)))
+        text = " ".join(written.split()) if kind is LexemeKind.KEYWORD else written
+        name = token.text if kind in (LexemeKind.QUOTED, LexemeKind.STRING, LexemeKind.NUMBER) else text
+        lexemes.append(
+            Lexeme(kind, text, name, token.start != end + 1, looked_up(name, kind is LexemeKind.QUOTED, dialect))
+        )
         end = token.end
     return lexemes
 
 
-def _kind(token: Token, written: str, dialect: str) -> Kind | None:
+def _kind(token: Token, written: str, dialect: str) -> LexemeKind | None:
     kind = token.token_type
     if written == MASKED_NAME:  # even where double quotes make a string
-        return Kind.QUOTED
+        return LexemeKind.QUOTED
     if kind in STRINGS:
-        return Kind.STRING
+        return LexemeKind.STRING
     if kind is TokenType.NUMBER or written == "?" or written[:1].isdigit():
-        return Kind.NUMBER
+        return LexemeKind.NUMBER
     if kind is TokenType.IDENTIFIER:
-        return Kind.QUOTED
+        return LexemeKind.QUOTED
     if kind is TokenType.VAR:
         if dialect == SQLPP and written.lower() in _SQLPP_KEYWORDS:
-            return Kind.KEYWORD
-        return Kind.WORD if _WORD.fullmatch(written.lstrip("$")) else None
+            return LexemeKind.KEYWORD
+        return LexemeKind.WORD if _WORD.fullmatch(written.lstrip("$")) else None
     if _PHRASE.fullmatch(written):
-        return Kind.KEYWORD
-    return Kind.SYMBOL if _SYMBOL.fullmatch(written) else None
+        return LexemeKind.KEYWORD
+    return LexemeKind.SYMBOL if _SYMBOL.fullmatch(written) else None
 
 
 def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
     """Whether text that is no name reads as one: `'O'Brien'`, `41d4-a716`, `a@b.org`, another dialect's string."""
     code = "".join(
-        " " * part.spaced + ("?" if part.kind in (Kind.STRING, Kind.QUOTED) else part.text) for part in lexemes
+        " " * part.spaced + ("?" if part.kind in (LexemeKind.STRING, LexemeKind.QUOTED) else part.text)
+        for part in lexemes
     )
     if _FOREIGN_QUOTE.search(code) or ("#" in code and dialect not in ("postgres", "duckdb")):
         return True
@@ -131,9 +134,9 @@ def _is_garbled(lexemes: Sequence[Lexeme], dialect: str) -> bool:
         if part.spaced:
             continue
         kinds = {before.kind, part.kind}
-        if Kind.WORD in kinds and kinds & {Kind.STRING, Kind.NUMBER, Kind.QUOTED}:
+        if LexemeKind.WORD in kinds and kinds & {LexemeKind.STRING, LexemeKind.NUMBER, LexemeKind.QUOTED}:
             return True
-        if (before.kind is Kind.WORD and part.text == "@") or before.text + part.text in ("//", "*/"):
+        if (before.kind is LexemeKind.WORD and part.text == "@") or before.text + part.text in ("//", "*/"):
             return True
     return False
 
@@ -143,9 +146,9 @@ def _names(lexemes: Sequence[Lexeme], inventory: Inventory, dialect: str) -> set
     names: set[str] = set()
     texts = [part.text.casefold() for part in lexemes]
     for at, part in enumerate(lexemes):
-        if part.kind not in (Kind.WORD, Kind.KEYWORD, Kind.QUOTED):
+        if part.kind not in (LexemeKind.WORD, LexemeKind.KEYWORD, LexemeKind.QUOTED):
             continue
-        is_member = at > 1 and texts[at - 1] == "." and lexemes[at - 2].kind is not Kind.NUMBER
+        is_member = at > 1 and texts[at - 1] == "." and lexemes[at - 2].kind is not LexemeKind.NUMBER
         schema = lexemes[at - 2].name if is_member else ""
         if table := inventory.find(part.meant or part.name, schema, by_case=bool(part.meant)):
             known = (part.name, schema, *table.schema.split("."), *(column.name for column in table.columns))
@@ -167,12 +170,14 @@ def _qualifies(texts: Sequence[str], at: int) -> bool:
 
 
 def _hide(part: Lexeme, kept: list[Lexeme]) -> None:
-    if part.kind is Kind.NUMBER:
+    if part.kind is LexemeKind.NUMBER:
         if kept and not part.spaced and kept[-1].text in ("$", "."):  # `$1` and `.5` are one value each
             part.spaced = kept.pop().spaced
         elif len(part.text) == 1:
             return
-    part.text = {Kind.NUMBER: MASKED_NUMBER, Kind.STRING: MASKED_STRING, Kind.QUOTED: MASKED_NAME}[part.kind]
+    part.text = {LexemeKind.NUMBER: MASKED_NUMBER, LexemeKind.STRING: MASKED_STRING, LexemeKind.QUOTED: MASKED_NAME}[
+        part.kind
+    ]
     part.name = part.meant = "?"
 
 
@@ -181,12 +186,12 @@ def _shorten_list(kept: list[Lexeme]) -> None:
     if kept[-1].text != ")":
         return
     start = len(kept) - 2
-    while start > 0 and (kept[start].name in (",", "?") or kept[start].kind is Kind.NUMBER):
+    while start > 0 and (kept[start].name in (",", "?") or kept[start].kind is LexemeKind.NUMBER):
         start -= 1
     if start < 1 or kept[start].text != "(" or kept[start - 1].text.lower() != "in":
         return
     values = [part for part in kept[start + 1 : -1] if part.text != ","]
     hidden = next((part for part in values if part.name == "?"), None)
     if hidden or len(values) > 4:
-        kind, text = (hidden.kind, hidden.text) if hidden else (Kind.NUMBER, MASKED_NUMBER)
+        kind, text = (hidden.kind, hidden.text) if hidden else (LexemeKind.NUMBER, MASKED_NUMBER)
         kept[start + 1 : -1] = [Lexeme(kind, text, "?", spaced=False)]

@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
-from knowledge_pipeline.sqltext.masking import Kind, Lexeme
+from knowledge_pipeline.sqltext.masking import Lexeme, LexemeKind
 
 MAX_SCOPE_DEPTH = 16
 MAX_BRACKET_DEPTH = 64  # through which a CTE is looked for
-_NAMES = (Kind.WORD, Kind.QUOTED, Kind.KEYWORD)
+_NAMES = (LexemeKind.WORD, LexemeKind.QUOTED, LexemeKind.KEYWORD)
 _SET_OPERATORS = {"union", "intersect", "except"}
 _CLAUSES = {"where", "on", "using", "group by", "order by", "having", "qualify", "window", "limit", "let", "with"}
 _BEFORE_TABLE = {"lateral", "only", "table", "values", "unnest", "select", "with", "from"}
@@ -24,7 +24,7 @@ TIME_UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "seco
 GRAMMAR = _SET_OPERATORS | _CLAUSES | _OPERATORS | {"select", "from", "join", "distinct", "between", "like", "is"}
 
 
-class Role(Enum):
+class TermRole(Enum):
     TABLE = auto()
     COLUMN = auto()
     FUNCTION = auto()
@@ -59,16 +59,16 @@ class Scope:
 
 
 @dataclass(slots=True, eq=False)
-class Term:
+class SqlTerm:
     """A name with its qualifiers, or one other token."""
 
-    kind: Kind
+    kind: LexemeKind
     text: str
     parts: tuple[str, ...]
     spaced: bool
     scope: Scope
     word: str  # its last part, in lower case
-    role: Role = Role.SYNTAX
+    role: TermRole = TermRole.SYNTAX
     clause: str = ""
     depth: int = 0
     table: Table | None = None  # the table that it names, or that its qualifier names
@@ -78,7 +78,7 @@ class Term:
     @property
     def syntax(self) -> str:
         """Its word if that is grammar, so that a column called "where" is not taken for a clause."""
-        return self.word if self.kind in (Kind.KEYWORD, Kind.SYMBOL) and len(self.parts) == 1 else ""
+        return self.word if self.kind in (LexemeKind.KEYWORD, LexemeKind.SYMBOL) and len(self.parts) == 1 else ""
 
 
 @dataclass(slots=True)
@@ -101,36 +101,36 @@ def distinct(tables: Sequence[Table]) -> list[Table]:
     return list({id(table): table for table in tables}.values())
 
 
-def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[Term]:
+def outline(lexemes: Sequence[Lexeme], inventory: Inventory) -> list[SqlTerm]:
     root = Scope()
     terms = _terms(lexemes, root)
-    edge = Term(Kind.SYMBOL, ";", (";",), False, root, ";")
+    edge = SqlTerm(LexemeKind.SYMBOL, ";", (";",), False, root, ";")
     neighbours = list(zip(_before_each(terms, edge), terms, [*terms[1:], edge], strict=False))
     levels = [_Level(root, None, is_query=True)]
     for before, term, after in neighbours:
         if not _follow_grammar(levels, before, term):
             _give_role(levels, before, term, after, inventory)
         term.scope, term.clause, term.depth = levels[-1].scope, levels[-1].clause, len(levels) - 1
-    aliases = {term.word for term in terms if term.role is Role.ALIAS}
+    aliases = {term.word for term in terms if term.role is TermRole.ALIAS}
     everything = Scope(tables=[term.table for term in terms if term.table])
     for before, term, after in neighbours:
-        if term.role is Role.COLUMN or (term.role is Role.SYNTAX and _may_be_column(before, term, after)):
+        if term.role is TermRole.COLUMN or (term.role is TermRole.SYNTAX and _may_be_column(before, term, after)):
             _resolve(term, aliases, everything, _stands_alone(before, term, after))
     return terms
 
 
-def _before_each(terms: Sequence[Term], edge: Term) -> list[Term]:
+def _before_each(terms: Sequence[SqlTerm], edge: SqlTerm) -> list[SqlTerm]:
     """The term before each. After `SELECT TOP 5` or `TOP (5)` comes the first item, and no alias of the 5."""
     before = [edge, *terms]
     for at in range(1, len(terms) - 2):
         if terms[at].word == "top" and terms[at - 1].syntax in ("select", "distinct", "all"):
             count = 2 if terms[at + 1].syntax == "(" else 1
-            if terms[at + count].kind is Kind.NUMBER and at + 2 * count < len(terms):
+            if terms[at + count].kind is LexemeKind.NUMBER and at + 2 * count < len(terms):
                 before[at + 2 * count] = terms[at - 1]
     return before
 
 
-def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
+def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[SqlTerm]:
     paths: list[list[Lexeme]] = []
     for at, part in enumerate(lexemes):
         follows_dot = at > 1 and lexemes[at - 1].text == "." and lexemes[at - 2].kind in _NAMES
@@ -140,8 +140,8 @@ def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
         else:
             paths.append([part])
     return [
-        Term(
-            path[-1].kind if len(path) == 1 or path[-1].kind is Kind.QUOTED else Kind.WORD,
+        SqlTerm(
+            path[-1].kind if len(path) == 1 or path[-1].kind is LexemeKind.QUOTED else LexemeKind.WORD,
             ".".join([part.text for part in path]),
             tuple([part.name for part in path]),
             path[0].spaced,
@@ -153,7 +153,7 @@ def _terms(lexemes: Sequence[Lexeme], scope: Scope) -> list[Term]:
     ]
 
 
-def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
+def _follow_grammar(levels: list[_Level], before: SqlTerm, term: SqlTerm) -> bool:
     """Tracks brackets and clauses. False if the term is neither."""
     level, word = levels[-1], term.syntax
     if word in ("(", "[", "{"):
@@ -171,7 +171,7 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
         level.scope, level.clause, level.is_query, level.wants_table = Scope(level.outer), word, True, True
     elif level.is_query and _leads_to_table(level, before, word):
         level.clause, level.wants_table = "from", True
-    elif word in _SET_OPERATORS and before.role is not Role.STAR:
+    elif word in _SET_OPERATORS and before.role is not TermRole.STAR:
         level.scope, level.clause, level.has_select = Scope(level.outer), "", False
     elif word in _CLAUSES and (word != "with" or before.syntax in ("(", ";") or not level.clause):
         level.clause, level.wants_table = word, False
@@ -183,59 +183,59 @@ def _follow_grammar(levels: list[_Level], before: Term, term: Term) -> bool:
     return True
 
 
-def _leads_to_table(level: _Level, before: Term, word: str) -> bool:
+def _leads_to_table(level: _Level, before: SqlTerm, word: str) -> bool:
     if word == ",":
         return level.clause in ("from", "on", "using")
     return word in ("from", "join", "describe") and before.syntax != "distinct"
 
 
-def _give_role(levels: list[_Level], before: Term, term: Term, after: Term, inventory: Inventory) -> None:
+def _give_role(levels: list[_Level], before: SqlTerm, term: SqlTerm, after: SqlTerm, inventory: Inventory) -> None:
     level = levels[-1]
-    if term.kind in (Kind.STRING, Kind.NUMBER):
-        term.role, level.wants_table = Role.VALUE, False
+    if term.kind in (LexemeKind.STRING, LexemeKind.NUMBER):
+        term.role, level.wants_table = TermRole.VALUE, False
     elif term.word == "*":
         in_list = level.is_query and before.syntax in ("select", "distinct", "all", ",")
-        term.role = Role.STAR if in_list or len(term.parts) > 1 else Role.SYNTAX
-    elif term.kind is Kind.SYMBOL or term.syntax in GRAMMAR:
+        term.role = TermRole.STAR if in_list or len(term.parts) > 1 else TermRole.SYNTAX
+    elif term.kind is LexemeKind.SYMBOL or term.syntax in GRAMMAR:
         return
     elif level.is_query and level.clause == "with" and before.syntax in ("with", "recursive", ","):
         if term.word == "recursive":
             level.recursive = True
         else:
-            term.role = Role.ALIAS
+            term.role = TermRole.ALIAS
             level.ctes.append(term.word)
     elif level.wants_table and term.syntax in _BEFORE_TABLE:
         level.wants_table, level.source = term.syntax not in ("values", "unnest"), None
     elif before.syntax == "::" or (before.syntax == "as" and not level.is_query):
         return  # a type
-    elif before.kind is Kind.STRING and term.word.removesuffix("s") in TIME_UNITS:
+    elif before.kind is LexemeKind.STRING and term.word.removesuffix("s") in TIME_UNITS:
         return  # of an interval
     elif level.is_query and _is_alias(level, before, term, after):
-        term.role = Role.ALIAS
+        term.role = TermRole.ALIAS
         if level.clause == "from":
             level.scope.sources[term.word] = level.source
-    elif after.syntax == "(" and (term.kind is not Kind.KEYWORD or not after.spaced):
-        term.role, level.wants_table = Role.FUNCTION, False
+    elif after.syntax == "(" and (term.kind is not LexemeKind.KEYWORD or not after.spaced):
+        term.role, level.wants_table = TermRole.FUNCTION, False
     elif level.wants_table:
         _take_source(levels, term, inventory)
-    elif term.kind is not Kind.KEYWORD:
-        term.role = Role.VALUE if term.parts == ("?",) else Role.COLUMN
+    elif term.kind is not LexemeKind.KEYWORD:
+        term.role = TermRole.VALUE if term.parts == ("?",) else TermRole.COLUMN
 
 
-def ends_operand(term: Term) -> bool:
-    return term.role not in (Role.SYNTAX, Role.STAR) or term.syntax in _OPERAND_ENDS
+def ends_operand(term: SqlTerm) -> bool:
+    return term.role not in (TermRole.SYNTAX, TermRole.STAR) or term.syntax in _OPERAND_ENDS
 
 
-def _is_alias(level: _Level, before: Term, term: Term, after: Term) -> bool:
+def _is_alias(level: _Level, before: SqlTerm, term: SqlTerm, after: SqlTerm) -> bool:
     if len(term.parts) > 1 or level.clause not in ("select", "from"):
         return False
     if before.syntax == "as":
         return True
     ends_item = level.clause == "from" or after.syntax in (",", "from", ")", ";")
-    return term.kind is not Kind.KEYWORD and ends_operand(before) and ends_item
+    return term.kind is not LexemeKind.KEYWORD and ends_operand(before) and ends_item
 
 
-def _take_source(levels: list[_Level], term: Term, inventory: Inventory) -> None:
+def _take_source(levels: list[_Level], term: SqlTerm, inventory: Inventory) -> None:
     *schema, name = term.meant or term.parts
     level, table = levels[-1], inventory.find(name, ".".join(schema), by_case=bool(term.meant))
     # In its own body, a CTE's name means the table of that name. If there is none, it recurs without saying so.
@@ -245,7 +245,7 @@ def _take_source(levels: list[_Level], term: Term, inventory: Inventory) -> None
     )
     table = None if is_cte else table
     is_nested = not table and len(term.parts) > 1 and _source(level.scope, term.parts[0].casefold())[0]
-    term.role = Role.ALIAS if is_cte else Role.COLUMN if is_nested else Role.TABLE
+    term.role = TermRole.ALIAS if is_cte else TermRole.COLUMN if is_nested else TermRole.TABLE
     term.table = level.source = level.scope.sources[term.word] = table
     level.wants_table = False
     if table:
@@ -256,21 +256,21 @@ def _source(scope: Scope, name: str) -> tuple[bool, Table | None]:
     return next(((True, outer.sources[name]) for outer in scope.outward() if name in outer.sources), (False, None))
 
 
-def _may_be_column(before: Term, term: Term, after: Term) -> bool:
+def _may_be_column(before: SqlTerm, term: SqlTerm, after: SqlTerm) -> bool:
     """A keyword such as `date` or `desc` is a column where an operand belongs."""
-    if term.kind is not Kind.KEYWORD or term.syntax in GRAMMAR or term.clause == "from":
+    if term.kind is not LexemeKind.KEYWORD or term.syntax in GRAMMAR or term.clause == "from":
         return False
-    return not ends_operand(before) and before.syntax not in ("as", "::") and after.role is Role.SYNTAX
+    return not ends_operand(before) and before.syntax not in ("as", "::") and after.role is TermRole.SYNTAX
 
 
-def _stands_alone(before: Term, term: Term, after: Term) -> bool:
+def _stands_alone(before: SqlTerm, term: SqlTerm, after: SqlTerm) -> bool:
     """Whether it is a whole operand, and so a column even if the catalog has none of that name."""
-    opens = before.syntax in GRAMMAR - {"is"} or (before.kind is Kind.SYMBOL and before.role is Role.SYNTAX)
-    closes = after.syntax in (*GRAMMAR, "asc", "desc") or (after.kind is Kind.SYMBOL and after.syntax not in "([")
+    opens = before.syntax in GRAMMAR - {"is"} or (before.kind is LexemeKind.SYMBOL and before.role is TermRole.SYNTAX)
+    closes = after.syntax in (*GRAMMAR, "asc", "desc") or (after.kind is LexemeKind.SYMBOL and after.syntax not in "([")
     return opens and closes and term.word not in _OPERAND_ENDS and not term.word.startswith(("current_", "localtime"))
 
 
-def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: bool) -> None:
+def _resolve(term: SqlTerm, aliases: set[str], everything: Scope, stands_alone: bool) -> None:
     parts = [part.casefold() for part in term.parts]
     for at in range(len(parts) - 1):
         is_source, table = _source(term.scope, parts[at])
@@ -284,18 +284,18 @@ def _resolve(term: Term, aliases: set[str], everything: Scope, stands_alone: boo
             return
     name = parts[0]
     term.columns = next((scope.columns[name] for scope in term.scope.outward() if name in scope.columns), ())
-    if len(parts) == 1 and (name in aliases or name in term.scope.sources) and term.kind is not Kind.KEYWORD:
+    if len(parts) == 1 and (name in aliases or name in term.scope.sources) and term.kind is not LexemeKind.KEYWORD:
         if not term.columns or (term.clause == "order by" and name in aliases):
-            term.role, term.columns = Role.ALIAS, ()
+            term.role, term.columns = TermRole.ALIAS, ()
             return
     elif not term.columns and (None in term.scope.sources.values() or not term.scope.sources):
         term.columns = everything.columns.get(name, ())  # passed up by a subquery's star
     if term.columns or stands_alone:
-        term.role = Role.COLUMN
+        term.role = TermRole.COLUMN
     if term.clause != "using":  # where MySQL and BigQuery pair columns of either case
         term.columns = _as_spelt(term.columns, term, 0)
 
 
-def _as_spelt(columns: Sequence[tuple[Table, str]], term: Term, at: int) -> Sequence[tuple[Table, str]]:
+def _as_spelt(columns: Sequence[tuple[Table, str]], term: SqlTerm, at: int) -> Sequence[tuple[Table, str]]:
     """Of columns that differ only in letter case, the one that the engine takes that part of the term for."""
     return [pair for pair in columns if term.meant and pair[1] == term.meant[at]] or columns

@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.evaluation.models import ModelOptions, OllamaModel, OpenAIModel
+from knowledge_pipeline.evaluation.models import ModelOptions, OllamaChat, OpenAIChat
 from knowledge_pipeline_tests.evaluation.scripted import Raw, scripted
 
-MODELS = {"ollama": OllamaModel, "openai": OpenAIModel}
+MODELS = {"ollama": OllamaChat, "openai": OpenAIChat}
 ASKED = [{"role": "user", "content": "How many?"}]
 TOOLS = [{"type": "function", "function": {"name": "count", "parameters": {"type": "object", "properties": {}}}}]
 KEY = "sk-zqsecret"

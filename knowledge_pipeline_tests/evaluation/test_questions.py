@@ -13,7 +13,7 @@ from knowledge_pipeline.demo import script
 from knowledge_pipeline.demo.home import QUESTIONS
 from knowledge_pipeline.demo.shop import build_shop, sales
 from knowledge_pipeline.errors import KnowledgeError
-from knowledge_pipeline.evaluation.questions import Question, load_questions
+from knowledge_pipeline.evaluation.questions import GradedQuestion, load_questions
 from knowledge_pipeline.importing.questions import read_expectations
 
 
@@ -81,7 +81,7 @@ def test_an_answer_is_right_if_it_rounds_to_the_known_one_or_has_its_words(load,
 
 @given(st.decimals(-(10**12), 10**12, places=2), st.text(max_size=200))
 def test_a_number_is_accepted_in_any_usual_spelling_and_no_text_breaks_the_grader(number, noise):
-    question = Question(1, "What?", number, Decimal("0.005"))
+    question = GradedQuestion(1, "What?", number, Decimal("0.005"))
     assert question.accepts(f"{number:,.2f}") and question.accepts(f"${number:.3f}")
     assert not question.accepts(f"{number + Decimal('0.01')} {noise}")
 

@@ -6,19 +6,19 @@ import pytest
 from knowledge_pipeline.actions.visits import UNCONSULTED
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.evaluation.chart import draw
-from knowledge_pipeline.evaluation.models import ModelOptions, OpenAIModel
-from knowledge_pipeline.evaluation.questions import Question
+from knowledge_pipeline.evaluation.models import ModelOptions, OpenAIChat
+from knowledge_pipeline.evaluation.questions import GradedQuestion
 from knowledge_pipeline.evaluation.report import summarize
 from knowledge_pipeline.evaluation.sessions import run_all
 from knowledge_pipeline.evaluation.ways import Door, Way
 from knowledge_pipeline_tests.evaluation.scripted import Raw, results, scripted
 
-QUESTIONS = [Question(line, f"Question {line}?", Decimal(3)) for line in range(1, 7)]
+QUESTIONS = [GradedQuestion(line, f"Question {line}?", Decimal(3)) for line in range(1, 7)]
 
 
 def run(script, questions=QUESTIONS[:1], call=lambda session, tool, arguments: {"rows": [[3]]}, counts=True):
     doors = dict.fromkeys(Way, Door("", [], call))
-    with scripted(script, counts) as server, closing(OpenAIModel(ModelOptions("m", server.urls["openai"]))) as model:
+    with scripted(script, counts) as server, closing(OpenAIChat(ModelOptions("m", server.urls["openai"]))) as model:
         return run_all(model, doors, questions, 4, lambda done, total: None)
 
 

@@ -2,7 +2,7 @@ import json
 
 from knowledge_pipeline.memory.notes import Category, Kind
 from knowledge_pipeline.operations.refresh import passes
-from knowledge_pipeline.operations.refresh.passes import Outcome
+from knowledge_pipeline.operations.refresh.passes import PassOutcome
 from knowledge_pipeline_tests.homes import put
 
 
@@ -10,7 +10,7 @@ def test_status_counts_the_notes_and_shows_what_failed_in_the_last_pass(home, ru
     put(runtime, "Amounts are in cents.", "orders.amount", kind=Kind.INSIGHT, category=Category.CORRECTION)
     put(runtime, "Regions are sales regions.", "customers.region", reviewed=True)
     id = passes.begin(runtime.store, runtime.now(), at_launch=True)
-    passes.finish(runtime.store, id, runtime.now(), Outcome.FAILED, ["stale_notes: It broke."], [])
+    passes.finish(runtime.store, id, runtime.now(), PassOutcome.FAILED, ["stale_notes: It broke."], [])
 
     status = json.loads(home.run("status", "--json").stdout)
     assert status["notes"] == {

@@ -2,18 +2,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knowledge_pipeline.actions.visits import Visit, briefing_once
-from knowledge_pipeline.recall.briefing import Place, brief
+from knowledge_pipeline.recall.briefing import BriefedConnection, brief
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline_tests.homes import ANALYST
 
 
 def place(name, schemas, tables):
     held = tuple(Table(f"schema_{s}", f"täble_{t}", columnar=t == 0) for s in range(schemas) for t in range(tables))
-    return Place(name, "postgres", "Quote mixed-case names.", Inventory(tables=held))
+    return BriefedConnection(name, "postgres", "Quote mixed-case names.", Inventory(tables=held))
 
 
 def test_a_small_warehouse_is_listed_whole():
-    text = brief([place("shop", 1, 2), Place("lake", "trino")], []).text
+    text = brief([place("shop", 1, 2), BriefedConnection("lake", "trino")], []).text
     assert all(part in text for part in ("täble_0", "täble_1", "columnar", "Quote mixed-case", "could not be read"))
     assert "Not everything" not in text
 
@@ -22,7 +22,8 @@ def test_a_small_warehouse_is_listed_whole():
 def test_a_briefing_stays_under_4_kb_and_says_when_there_is_more(connections, schemas, tables):
     one = place("", schemas, tables)
     text = brief(
-        [Place(f"connection_{n}", one.engine, one.ground_rules, one.inventory) for n in range(connections)], []
+        [BriefedConnection(f"connection_{n}", one.engine, one.ground_rules, one.inventory) for n in range(connections)],
+        [],
     ).text
     assert len(text.encode()) < 4000
     assert text.count("täble_") == connections * schemas * tables or "Call list_datasets" in text

@@ -26,7 +26,7 @@ QUERIES = named_queries("catalog_upkeep")
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceReading:
     """By connection. One that failed has no annotations here, so what was known of it stays."""
 
     source: Source
@@ -44,7 +44,7 @@ class AnnotatingSource:
     """dbt or DataHub, as a `CatalogSource`. A look is at the `present` tables, and a read at the `stored` ones."""
 
     configured: bool
-    ask: Callable[[Mapping[str, Inventory]], Reading]
+    ask: Callable[[Mapping[str, Inventory]], SourceReading]
     store: Store
     present: Callable[[], Mapping[str, Inventory]]
     stored: Callable[[], Mapping[str, Inventory]]
@@ -73,7 +73,7 @@ def stored_inventories(settings: Settings, store: Store, directory: Directory) -
         return {name: found for name in settings.connections if (found := directory.stored(db, name))}
 
 
-def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: datetime) -> Reading:
+def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: datetime) -> SourceReading:
     annotations: dict[str, list[Annotation]] = {}
     failures, sql = {}, {}
     for name, connection in settings.connections.items():
@@ -93,15 +93,15 @@ def read_dbt(settings: Settings, inventories: Mapping[str, Inventory], now: date
             sql[name] = [node.compiled_code for node in dbt.relations(project).values() if node.compiled_code]
         else:
             failures[name] = unmatched
-    return Reading(Source.DBT, annotations, failures, sql)
+    return SourceReading(Source.DBT, annotations, failures, sql)
 
 
-def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inventory]) -> Reading:
+def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inventory]) -> SourceReading:
     named = {name: naming(settings, name) if settings.datahub.url else None for name in settings.connections}
     annotations: dict[str, list[Annotation]] = {name: [] for name, names in named.items() if names is None}
     wanted = {name: names for name, names in named.items() if names and name in inventories}
     if not wanted:
-        return Reading(Source.DATAHUB, annotations)
+        return SourceReading(Source.DATAHUB, annotations)
     failures = {}
     try:
         with datahub.connect(settings.datahub) as hub:
@@ -116,16 +116,16 @@ def read_datahub(settings: Settings, store: Store, inventories: Mapping[str, Inv
                     failures[name] = error
     except KnowledgeError as error:
         failures |= {name: error for name in wanted if name not in annotations}
-    return Reading(Source.DATAHUB, annotations, failures)
+    return SourceReading(Source.DATAHUB, annotations, failures)
 
 
-def changed_connections(db: Connection, reading: Reading) -> list[str]:
+def changed_connections(db: Connection, reading: SourceReading) -> list[str]:
     """Those of which the source now says something else than is stored."""
     stored = _stored_versions(db, reading.source)
     return [name for name, version in reading.versions.items() if version != stored.get(name, _version(()))]
 
 
-def store_reading(db: Connection, reading: Reading, *, rebuild: bool = False) -> None:
+def store_reading(db: Connection, reading: SourceReading, *, rebuild: bool = False) -> None:
     take_turn(db, "annotations")
     changed = list(reading.annotations) if rebuild else changed_connections(db, reading)
     for name in changed:

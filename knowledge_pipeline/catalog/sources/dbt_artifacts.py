@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 from dateutil import parser as dates
 from pydantic import AliasPath, BeforeValidator, Field, ValidationError
 
-from knowledge_pipeline.catalog.sources.dbt_semantics import Dependencies, Metric, Part, SemanticModel
+from knowledge_pipeline.catalog.sources.dbt_semantics import ArtifactPart, Dependencies, Metric, SemanticModel
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 
 VERSIONS = range(7, 13)
@@ -29,12 +29,12 @@ Tags = Annotated[list[str], BeforeValidator(lambda tags: [tags] if isinstance(ta
 Version = Annotated[str, BeforeValidator(lambda version: str(version).removesuffix(".0"))]  # 2, "2" and 2.0 are one
 
 
-class Pointer(Part):
+class Pointer(ArtifactPart):
     enabled: bool | None = None
     alias: str = ""
 
 
-class Config(Part):
+class Config(ArtifactPart):
     enabled: bool = True
     materialized: str = ""
     severity: str = "error"
@@ -44,13 +44,13 @@ class Config(Part):
     latest_version_pointer: Pointer = Pointer()
 
 
-class Constraint(Part):
+class Constraint(ArtifactPart):
     type: str = ""
     columns: list[str] = []
     expression: str = ""
 
 
-class Documented(Part):
+class Documented(ArtifactPart):
     name: str
     description: str = ""
     tags: Tags = []
@@ -59,7 +59,7 @@ class Documented(Part):
     constraints: list[Constraint] = []
 
 
-class Test(Part):
+class DataTest(ArtifactPart):
     name: str
     arguments: dict[str, Any] = Field({}, validation_alias=AliasPath("kwargs"))  # a plain alias trips mypy
 
@@ -76,7 +76,7 @@ class Node(Documented):
     deprecation_date: Annotated[datetime | None, BeforeValidator(_moment)] = None
     version: Version = ""
     latest_version: Version = ""
-    test_metadata: Test | None = None
+    test_metadata: DataTest | None = None
     column_name: str = ""
     attached_node: str = ""
     language: str = "sql"
@@ -90,7 +90,7 @@ class Node(Documented):
         return bool(self.version) and self.version == self.latest_version
 
 
-class Manifest(Part):
+class Manifest(ArtifactPart):
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
     adapter: str | None = Field(None, validation_alias=AliasPath("metadata", "adapter_type"))
@@ -99,30 +99,30 @@ class Manifest(Part):
     semantic_models: dict[str, SemanticModel] = {}
 
 
-class Described(Part):
+class Described(ArtifactPart):
     name: str = ""
     type: str = ""
     comment: str = ""
 
 
-class Statistic(Part):
+class Statistic(ArtifactPart):
     label: str = ""
     value: Any = None
     include: bool = False
 
 
-class Relation(Part):
+class Relation(ArtifactPart):
     metadata: Described = Described()
     columns: dict[str, Described] = {}
     stats: dict[str, Statistic] = {}
 
 
-class Catalog(Part):
+class Catalog(ArtifactPart):
     nodes: dict[str, Relation] = {}
     sources: dict[str, Relation] = {}
 
 
-class _Header(Part):
+class _Header(ArtifactPart):
     metadata: dict[str, Any] = {}
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from knowledge_pipeline.catalog.annotations import Topic, sentence
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Project
-from knowledge_pipeline.catalog.sources.dbt_semantics import Element, Filtered, Input, Metric, SemanticModel, Window
+from knowledge_pipeline.catalog.sources.dbt_semantics import (
+    Element,
+    Filtered,
+    Metric,
+    MetricInput,
+    SemanticModel,
+    Window,
+)
 from knowledge_pipeline.sqltext.inventory import Table
 
 _ELEMENT = re.compile(r"""\{\{\s*(?:Time)?(?:Dimension|Entity)\(\s*['"](\w+)['"][^{}]*\}\}""")
@@ -103,7 +110,7 @@ class _Layer:
             formula = f"{self._input(given.numerator)} divided by {self._input(given.denominator)}"
         elif given.metrics:
             inputs = [
-                f"{one.alias or one.name} is {'a metric' if one == Input(name=one.name) else self._input(one)}"
+                f"{one.alias or one.name} is {'a metric' if one == MetricInput(name=one.name) else self._input(one)}"
                 for one in given.metrics
             ]
             formula = f"{given.expr}, in which {' and '.join(inputs)}"
@@ -127,8 +134,8 @@ class _Layer:
         window = f", over the last {_span(metric.window)}" if metric.window and metric.window.count else ""
         return f"{formula}{self._where([metric], None)}{dated}{window}"
 
-    def _input(self, used: Input | None, *more: Filtered, measure: bool = False) -> str:
-        used = used or Input()
+    def _input(self, used: MetricInput | None, *more: Filtered, measure: bool = False) -> str:
+        used = used or MetricInput()
         if measure and used.name in self._measures:
             model, found = self._measures[used.name]
             return self.aggregate(model, found, self._where([used, *more], model))

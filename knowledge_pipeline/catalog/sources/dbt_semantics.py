@@ -7,37 +7,37 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field,
 Text = Annotated[str, BeforeValidator(lambda given: "" if given is None else str(given))]  # it may be a bare number
 
 
-class Part(BaseModel):
+class ArtifactPart(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, given: Any) -> Any:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
-class Dependencies(Part):
+class Dependencies(ArtifactPart):
     nodes: list[str] = []
 
 
-class Condition(Part):
+class Condition(ArtifactPart):
     where_sql_template: str = ""
     field: str = ""
     operator: str = ""
     value: Text = ""
 
 
-class Filtered(Part):
+class Filtered(ArtifactPart):
     conditions: list[Condition] = Field(
         [], validation_alias=AliasChoices(AliasPath("filter", "where_filters"), "filters")
     )
     condition: str = Field("", validation_alias=AliasPath("filter", "where_sql_template"))
 
 
-class Window(Part):
+class Window(ArtifactPart):
     count: Text = ""
     granularity: str = Field("", validation_alias=AliasChoices("granularity", "period"))
 
 
-class Input(Filtered):
+class MetricInput(Filtered):
     """A measure or a metric, as another metric uses it."""
 
     name: str = ""
@@ -46,7 +46,7 @@ class Input(Filtered):
     offset_to_grain: str = ""
 
 
-class Element(Part):
+class Element(ArtifactPart):
     """An entity, a dimension or a measure."""
 
     name: str = ""
@@ -61,20 +61,22 @@ class Element(Part):
     semantic_model: str = ""
 
 
-class Parameters(Part):
+class Parameters(ArtifactPart):
     expr: Text = ""
-    measure: Input | None = None
-    metric: Input | None = None
-    metrics: list[Input] = []
-    numerator: Input | None = None
-    denominator: Input | None = None
+    measure: MetricInput | None = None
+    metric: MetricInput | None = None
+    metrics: list[MetricInput] = []
+    numerator: MetricInput | None = None
+    denominator: MetricInput | None = None
     window: Window | None = None
     grain_to_date: str = ""
     metric_aggregation_params: Element | None = None
     cumulative_type_params: "Parameters | None" = None
     conversion_type_params: "Parameters | None" = None
-    base: Input | None = Field(None, validation_alias=AliasChoices("base_measure", "base_metric"))
-    conversion: Input | None = Field(None, validation_alias=AliasChoices("conversion_measure", "conversion_metric"))
+    base: MetricInput | None = Field(None, validation_alias=AliasChoices("base_measure", "base_metric"))
+    conversion: MetricInput | None = Field(
+        None, validation_alias=AliasChoices("conversion_measure", "conversion_metric")
+    )
     entity: str = ""
     calculation: str = "conversion_rate"
 
@@ -91,7 +93,7 @@ class Metric(Filtered):
     depends_on: Dependencies = Dependencies()
 
 
-class SemanticModel(Part):
+class SemanticModel(ArtifactPart):
     name: str
     label: str = ""
     description: str = ""

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from knowledge_pipeline.catalog.subjects import Subject
 from knowledge_pipeline.importing.documents.document import Document, could_be
-from knowledge_pipeline.importing.documents.headers import Header
+from knowledge_pipeline.importing.documents.headers import HeaderRow
 from knowledge_pipeline.importing.documents.mentions import Mentions, heading_mentions, mentions
 from knowledge_pipeline.importing.records import HEAD_LINES, is_null
 
@@ -31,7 +31,7 @@ def read_rows(document: Document, rows: Iterable[Row], context: Mentions, headin
             continue
         if sheet:
             sheet.take(line, row)
-        elif header := Header.of(row):
+        elif header := HeaderRow.of(row):
             sheet = _Sheet(document, header, context, heading)
         elif count >= HEAD_LINES:
             break
@@ -63,7 +63,7 @@ def _titled(document: Document, row: Sequence[str], context: Mentions) -> Mentio
 
 
 class _Sheet:
-    def __init__(self, document: Document, header: Header, context: Mentions, heading: str) -> None:
+    def __init__(self, document: Document, header: HeaderRow, context: Mentions, heading: str) -> None:
         self._document, self._header, self._context, self._heading = document, header, context, heading
         self._schema = self._table = ""  # as last written, since people write them once for several rows
         self._waiting: tuple[int, list[str]] | None = None  # a row that the next may continue

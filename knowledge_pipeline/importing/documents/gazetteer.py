@@ -18,7 +18,7 @@ _QUOTES = re.compile(r"""["`\[\]]""")
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class KnownName:
     subject: Subject
     gone: bool  # dropped, or of a connection that is not configured
     off_path: bool  # its schema is not searched for a bare name
@@ -28,10 +28,10 @@ class Listing:
 class Gazetteer:
     """It knows what was dropped too, so that a passage about that goes stale and is not filed elsewhere."""
 
-    def __init__(self, listings: Sequence[Listing]) -> None:
+    def __init__(self, listings: Sequence[KnownName]) -> None:
         self._listings = listings
-        self._named: dict[tuple[SubjectKind, str], list[Listing]] = defaultdict(list)
-        self._held: dict[tuple[int | None, str], list[Listing]] = defaultdict(list)
+        self._named: dict[tuple[SubjectKind, str], list[KnownName]] = defaultdict(list)
+        self._held: dict[tuple[int | None, str], list[KnownName]] = defaultdict(list)
         for listing in listings:
             subject = listing.subject
             self._named[subject.kind, subject.name.casefold()].append(listing)
@@ -42,7 +42,7 @@ class Gazetteer:
     @classmethod
     def load(cls, db: Connection, connections: Collection[str]) -> Self:
         rows = db.execute(QUERIES["listings"], {"connections": list(connections)})
-        return cls([Listing(Subject.from_row(row), row.gone, row.off_path, row.view) for row in rows])
+        return cls([KnownName(Subject.from_row(row), row.gone, row.off_path, row.view) for row in rows])
 
     def within(self, connection: str) -> "Gazetteer":
         return Gazetteer([listing for listing in self._listings if listing.subject.connection == connection])
@@ -77,7 +77,7 @@ class Gazetteer:
                 tables[subject.connection].append(Table(subject.schema, subject.name, tuple(columns[subject.id])))
         return {connection: Inventory(tuple(found)) for connection, found in tables.items()}
 
-    def _matches(self, kind: SubjectKind, name: str) -> list[Listing]:
+    def _matches(self, kind: SubjectKind, name: str) -> list[KnownName]:
         *qualifiers, last = _QUOTES.sub("", name).strip().casefold().split(".")
         return [listing for listing in self._named.get((kind, last), ()) if _lies_in(listing.subject, qualifiers)]
 
@@ -93,8 +93,8 @@ def _lies_in(subject: Subject, qualifiers: list[str]) -> bool:
     return not qualifiers or qualifiers == [subject.connection.casefold()] or qualifiers[-shared:] == schema[-shared:]
 
 
-def _best(listings: Sequence[Listing], name: str, preferred: Collection[int | None]) -> list[Subject]:
-    def distance(listing: Listing) -> tuple[bool, ...]:
+def _best(listings: Sequence[KnownName], name: str, preferred: Collection[int | None]) -> list[Subject]:
+    def distance(listing: KnownName) -> tuple[bool, ...]:
         subject = listing.subject
         in_connection = name.casefold().startswith(f"{subject.connection.casefold()}.")
         return subject.table_id not in preferred, listing.gone, not in_connection, listing.off_path

@@ -42,7 +42,7 @@ _DETAILS = re.compile(
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     cells: tuple[str, ...]
     places: dict[str, int]  # by the keys of `_SPELLINGS`
     details: tuple[int, ...]  # the other columns that say something of a row's meaning

@@ -12,7 +12,7 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.importing.documents.dictionaries import NO_HEADER, Row, read_rows
 from knowledge_pipeline.importing.documents.document import Document
 from knowledge_pipeline.importing.documents.files import OTHER_WORKBOOKS
-from knowledge_pipeline.importing.documents.headers import Header
+from knowledge_pipeline.importing.documents.headers import HeaderRow
 from knowledge_pipeline.importing.documents.mentions import Mentions, heading_mentions
 from knowledge_pipeline.importing.lines import Account, Line, LineError, require_text
 from knowledge_pipeline.importing.records import SEPARATORS, cells, csv_rows, overflow, peek
@@ -24,7 +24,7 @@ MAX_COLUMNS = 200
 def find_header(head: Sequence[Line]) -> tuple[Line, str] | None:
     """A dictionary's header among a CSV file's first lines, and its separator."""
     for line in head:
-        found = {separator: Header.of(cells(line[1], separator)) for separator in SEPARATORS}
+        found = {separator: HeaderRow.of(cells(line[1], separator)) for separator in SEPARATORS}
         if sizes := {separator: len(header.places) for separator, header in found.items() if header}:
             return line, max(sizes, key=lambda separator: sizes[separator])
     return None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from knowledge_pipeline.sqltext.masking import Kind
-from knowledge_pipeline.sqltext.outline import TIME_UNITS, Role, Term
+from knowledge_pipeline.sqltext.masking import LexemeKind
+from knowledge_pipeline.sqltext.outline import TIME_UNITS, SqlTerm, TermRole
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 
 _REACH = 3  # how many terms after a word that it lacks an engine may notice
@@ -44,7 +44,7 @@ _PURPOSES = {
 }
 
 
-def foreign_word(terms: Sequence[Term], failure: Failure) -> str:
+def foreign_word(terms: Sequence[SqlTerm], failure: Failure) -> str:
     """The function or construct of another dialect that the engine stumbled on. Empty for a mere slip."""
     if failure.error_class is ErrorClass.UNKNOWN_FUNCTION:
         return failure.word
@@ -62,12 +62,12 @@ def purposes(word: str) -> set[str]:
     return {purpose for purpose, pattern in _PURPOSES.items() if re.search(pattern, word)}
 
 
-def _is_for_times(term: Term) -> bool:
-    return term.role is Role.FUNCTION and "time" in purposes(term.word)
+def _is_for_times(term: SqlTerm) -> bool:
+    return term.role is TermRole.FUNCTION and "time" in purposes(term.word)
 
 
-def _is_construct(term: Term, after: Term) -> bool:
-    if term.kind is Kind.QUOTED or term.columns or term.table:
+def _is_construct(term: SqlTerm, after: SqlTerm) -> bool:
+    if term.kind is LexemeKind.QUOTED or term.columns or term.table:
         return False
     is_call = term.word in ("left", "right", "if") and after.syntax == "("
-    return is_call or term.word in _CONSTRUCTS or (term.word in _TYPED_LITERALS and after.kind is Kind.STRING)
+    return is_call or term.word in _CONSTRUCTS or (term.word in _TYPED_LITERALS and after.kind is LexemeKind.STRING)

@@ -9,7 +9,7 @@ from functools import cached_property
 from knowledge_pipeline.learning.fixes.spelling import resemblance
 from knowledge_pipeline.learning.log.shapes import Shape, places
 from knowledge_pipeline.learning.phrases import Phrase, bare, phrases, spell, without_aliases
-from knowledge_pipeline.sqltext.outline import Role, Term
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 
 MAX_TERMS = 600  # alignment takes quadratic time
@@ -59,7 +59,7 @@ class Difference:
         """Whether the two ask for anything in common, beyond `*`."""
         return bool((_intent(self.before) & _intent(self.after)).keys() - {"*"})
 
-    def replaced(self, is_old: Callable[[Term], bool], new_text: str) -> bool:
+    def replaced(self, is_old: Callable[[SqlTerm], bool], new_text: str) -> bool:
         """Whether such a term gave way to this one."""
         old, new = self.failed.terms, self.worked.terms
         changes = SequenceMatcher(None, _keys(old), _keys(new), autojunk=False).get_opcodes()
@@ -75,8 +75,8 @@ class Difference:
     def likeness(self) -> float:
         """From 0 to 1, how far the two ask for the same. A name that the catalog lacks may have become another."""
         old, new = _intent(self.before), _intent(self.after)
-        guesses = {term.word: term for term in self.before if term.role is Role.COLUMN and not term.columns}
-        arrivals = {term.word: bare(term) for term in self.after if term.role is Role.COLUMN and new[term.word]}
+        guesses = {term.word: term for term in self.before if term.role is TermRole.COLUMN and not term.columns}
+        arrivals = {term.word: bare(term) for term in self.after if term.role is TermRole.COLUMN and new[term.word]}
         came = [arrivals[word] for word in (new - old).elements() if word in arrivals]
         went = [guesses[word] for word in (old - new).elements() if word in guesses]
         credits = sorted((self._credit(guess, came) for guess in went), reverse=True)
@@ -97,16 +97,18 @@ class Difference:
                 pairs.append((phrase, heirs[closeness.index(max(closeness))]))
         return pairs
 
-    def _credit(self, guess: Term, arrivals: Sequence[str]) -> float:
+    def _credit(self, guess: SqlTerm, arrivals: Sequence[str]) -> float:
         is_alike = any(resemblance(bare(guess), name) >= ALIKE_NAMES for name in arrivals)
         return 1 if is_alike or guess.word == self.failure.word else UNLIKE_CREDIT
 
 
-def _keys(terms: Sequence[Term]) -> list[str]:
-    return [term.text if term.role is Role.VALUE else term.word for term in terms]
+def _keys(terms: Sequence[SqlTerm]) -> list[str]:
+    return [term.text if term.role is TermRole.VALUE else term.word for term in terms]
 
 
-def _intent(terms: Sequence[Term]) -> Counter[str]:
+def _intent(terms: Sequence[SqlTerm]) -> Counter[str]:
     """What a statement asks for, without the joins that reach it."""
     asked = (term for term in terms if term.clause not in ("on", "using"))
-    return Counter(term.word for term in asked if term.role in (Role.COLUMN, Role.FUNCTION) or term.word in _INTENT)
+    return Counter(
+        term.word for term in asked if term.role in (TermRole.COLUMN, TermRole.FUNCTION) or term.word in _INTENT
+    )

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from knowledge_pipeline.learning.fixes.dialects import foreign_word
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, Shape, code, listed, names_of, table_places
 from knowledge_pipeline.sqltext.inventory import Table
-from knowledge_pipeline.sqltext.masking import Kind
-from knowledge_pipeline.sqltext.outline import Role, Term, distinct
+from knowledge_pipeline.sqltext.masking import LexemeKind
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole, distinct
 from knowledge_pipeline.warehouse.failures import ErrorClass, Failure
 
 MAX_SUSPECTS = 20
@@ -23,33 +23,35 @@ def sign(failure: Failure, cause: str = "") -> str:
     return f"{failure.error_class}:{cause or failure.word or ' '.join(words)}"
 
 
-def signs(terms: Sequence[Term], failure: Failure) -> list[str]:
+def signs(terms: Sequence[SqlTerm], failure: Failure) -> list[str]:
     """Every sign that a lesson about this error may have."""
     causes = ["", foreign_word(terms, failure), *suspected_words(terms, failure)]
     return list(dict.fromkeys(sign(failure, cause) for cause in causes))
 
 
-def suspected_words(terms: Sequence[Term], failure: Failure) -> list[str]:
+def suspected_words(terms: Sequence[SqlTerm], failure: Failure) -> list[str]:
     """The bare words that may be reserved. An engine blames the word itself, or only notices at one beside it."""
     if failure.error_class is not ErrorClass.SYNTAX:
         return []
     blamed = [at for at, term in enumerate(terms) if failure.word in ("", term.word)]
     near = (terms[at + step] for step in (0, -1, 1) for at in blamed if 0 <= at + step < len(terms))
-    return list(dict.fromkeys(term.word for term in near if term.kind in (Kind.WORD, Kind.KEYWORD)))[:MAX_SUSPECTS]
+    return list(dict.fromkeys(term.word for term in near if term.kind in (LexemeKind.WORD, LexemeKind.KEYWORD)))[
+        :MAX_SUSPECTS
+    ]
 
 
-def culprits(terms: Sequence[Term], failure: Failure) -> list[Term]:
+def culprits(terms: Sequence[SqlTerm], failure: Failure) -> list[SqlTerm]:
     """Where the statement uses the column that the engine did not find."""
-    named = [term for term in terms if term.word == failure.word and term.role in (Role.COLUMN, Role.ALIAS)]
+    named = [term for term in terms if term.word == failure.word and term.role in (TermRole.COLUMN, TermRole.ALIAS)]
     return [term for term in named if not term.columns] or named
 
 
-def searched(term: Term) -> list[Table]:
+def searched(term: SqlTerm) -> list[Table]:
     """The tables in which the engine looked for a column."""
     return [term.table] if term.table else distinct(term.scope.tables)
 
 
-def tables_at_fault(terms: Sequence[Term], failure: Failure) -> tuple[str, ...]:
+def tables_at_fault(terms: Sequence[SqlTerm], failure: Failure) -> tuple[str, ...]:
     """Empty unless the error is about a column."""
     return names_of(table for term in culprits(terms, failure)[:1] for table in searched(term))
 
@@ -66,7 +68,7 @@ def warning_of(shape: Shape) -> Lesson | None:
             text = f"There is no table {code(failure.name)}, though queries keep asking for it."
             return Lesson(LessonKind.WARNING, text, absent=failure.word)
         case ErrorClass.UNKNOWN_COLUMN if failure.word:
-            uses = [term for term in culprits(shape.terms, failure) if term.role is Role.COLUMN]
+            uses = [term for term in culprits(shape.terms, failure) if term.role is TermRole.COLUMN]
             tables = searched(uses[0]) if uses else []
             return _on(tables, f"{lacks(tables, failure.word)}, though queries keep asking for it.", failure.word)
         case ErrorClass.UNKNOWN_TYPE if failure.word:

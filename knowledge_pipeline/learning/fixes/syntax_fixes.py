@@ -8,8 +8,8 @@ from knowledge_pipeline.learning.fixes.mistakes import suspected_words
 from knowledge_pipeline.learning.fixes.spelling import resemblance
 from knowledge_pipeline.learning.log.shapes import Lesson, LessonKind, code, places, table_places
 from knowledge_pipeline.learning.phrases import Phrase, bare, operations, spell
-from knowledge_pipeline.sqltext.masking import MASKED_NAME, Kind
-from knowledge_pipeline.sqltext.outline import Role, Term
+from knowledge_pipeline.sqltext.masking import MASKED_NAME, LexemeKind
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole
 
 _ROW_LIMITS = {"top": "SELECT TOP n", "fetch": "FETCH FIRST n ROWS ONLY"}
 
@@ -33,13 +33,13 @@ def other_type(change: Difference) -> Lesson | None:
     for went, came in change.hunks:
         if came and change.is_related and [term.word for term in went[:1]] == [change.failure.word]:
             text = f"This engine has no type {code(change.failure.word.upper())}; {code(spell(came).upper())} worked."
-            return Lesson(LessonKind.FIX, text) if came[0].role is Role.SYNTAX else None
+            return Lesson(LessonKind.FIX, text) if came[0].role is TermRole.SYNTAX else None
     return None
 
 
 def reserved_word(change: Difference) -> Lesson | None:
-    quoted = {term.word: term for term in change.worked.terms if term.kind is Kind.QUOTED}
-    keywords = [term.word for term in change.failed.terms if term.kind is Kind.KEYWORD]
+    quoted = {term.word: term for term in change.worked.terms if term.kind is LexemeKind.QUOTED}
+    keywords = [term.word for term in change.failed.terms if term.kind is LexemeKind.KEYWORD]
     for word in suspected_words(change.failed.terms, change.failure):
         # Quotes alone prove little of a word that the engine did not blame, if more than the quotes changed.
         if (new := quoted.get(word)) and (word in (change.failure.word, *keywords) or change.wording == 1):
@@ -63,10 +63,10 @@ def _does_the_same(word: str, old: Phrase, new: Phrase) -> bool:
     if wanted := purposes(word):
         return any(wanted & purposes(other) for other in added)
     is_composed = len(new) > len(old) + 2
-    called = (term.word for term in new if term.role is Role.FUNCTION and term.word in added)
+    called = (term.word for term in new if term.role is TermRole.FUNCTION and term.word in added)
     return is_composed or any(not purposes(other) or resemblance(word, other) >= ALIKE_NAMES for other in called)
 
 
-def _placeholders(phrase: Phrase) -> Callable[[Term], str]:
+def _placeholders(phrase: Phrase) -> Callable[[SqlTerm], str]:
     names = dict(zip(dict.fromkeys(term.word for term in phrase if term.columns), "xyz", strict=False))
     return lambda term: names.get(term.word, "…")

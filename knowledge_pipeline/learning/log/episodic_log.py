@@ -31,7 +31,7 @@ _PAIRING = {"reach": REACH, "patience": PATIENCE, "fixable": [str(error_class) f
 
 
 @dataclass(frozen=True)
-class Totals:
+class LogTotals:
     shapes: int
     events: int
     failures: int
@@ -86,8 +86,8 @@ def may_hold_a_fix(db: Connection) -> bool:
     return bool(db.scalar(QUERIES["may_hold_a_fix"], {**_PAIRING, "backlog": BATCH}))
 
 
-def totals(db: Connection) -> Totals:
-    return Totals(*db.execute(QUERIES["totals"]).one())
+def totals(db: Connection) -> LogTotals:
+    return LogTotals(*db.execute(QUERIES["totals"]).one())
 
 
 def unmasked_events(db: Connection) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from knowledge_pipeline.sqltext.analysis import Statement, terms_of
 from knowledge_pipeline.sqltext.inventory import Column, Inventory, Table
-from knowledge_pipeline.sqltext.outline import Role, Term
+from knowledge_pipeline.sqltext.outline import SqlTerm, TermRole
 from knowledge_pipeline.warehouse.failures import Failure, masked_failure
 
 MAX_SQL = 20_000  # longer statements are logged, but teach nothing
@@ -50,14 +50,14 @@ class Shape:
     failure: Failure | None = None
 
     @cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[SqlTerm]:
         return terms_of(self.sql, self.dialect, self.inventory) if len(self.sql) <= MAX_SQL else []
 
     @property
     def table_names(self) -> tuple[str, ...]:
         return names_of(self.inventory.tables)
 
-    def named(self, role: Role, word: str) -> list[Term]:
+    def named(self, role: TermRole, word: str) -> list[SqlTerm]:
         return [term for term in self.terms if term.role is role and term.word == word]
 
 
@@ -83,7 +83,7 @@ def names_of(tables: Iterable[Table]) -> tuple[str, ...]:
     return tuple(sorted({table.qualified_name for table in tables}))
 
 
-def places(terms: Iterable[Term]) -> tuple[Place, ...]:
+def places(terms: Iterable[SqlTerm]) -> tuple[Place, ...]:
     return tuple(sorted({Place(table.schema, table.name, name) for term in terms for table, name in term.columns}))
 
 

@@ -10,7 +10,7 @@ import dagster as dg
 from knowledge_pipeline.definitions import defs
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.operations.instance import PASS_TAG, forget_old_runs, open_instance
-from knowledge_pipeline.operations.refresh.passes import Outcome
+from knowledge_pipeline.operations.refresh.passes import PassOutcome
 from knowledge_pipeline.operations.services.supervisor import LOCATION
 from knowledge_pipeline.operations.services.workers import require_worker
 from knowledge_pipeline.settings import Settings
@@ -35,7 +35,7 @@ class Execution:
         self._job = refresh_job()
         self._ended: set[str] = set()
 
-    def run(self, deadline: float, progress: Callable[[int, int | None], None] | None) -> Outcome:
+    def run(self, deadline: float, progress: Callable[[int, int | None], None] | None) -> PassOutcome:
         """Dagster leaves out all that is downstream of a failure, so a further run takes up those assets."""
         if self._settings.dagster.broker_url:
             require_worker(self._settings)
@@ -47,10 +47,10 @@ class Execution:
             selection = None
             while selection != []:
                 if time.monotonic() > deadline or not self._watch(instance, selection, deadline, progress):
-                    return Outcome.OUT_OF_TIME
+                    return PassOutcome.OUT_OF_TIME
                 left = self._assets_left()
                 selection = [] if left == selection else left
-        return Outcome.FAILED if self.problems else Outcome.SUCCEEDED
+        return PassOutcome.FAILED if self.problems else PassOutcome.SUCCEEDED
 
     def _assets_left(self) -> list[dg.AssetKey]:
         layer = self._job.asset_layer

@@ -16,7 +16,7 @@ LOCK = "refresh pass"
 FRESH_FOR = timedelta(hours=1)
 
 
-class Outcome(StrEnum):
+class PassOutcome(StrEnum):
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -29,7 +29,7 @@ class Pass:
     at_launch: bool
     started_at: datetime
     finished_at: datetime | None
-    outcome: Outcome
+    outcome: PassOutcome
     problems: tuple[str, ...]  # steps that failed
     warnings: tuple[str, ...]  # asset checks that did not pass
 
@@ -40,7 +40,7 @@ def begin(store: Store, now: datetime, *, at_launch: bool) -> int:
 
 
 def finish(
-    store: Store, id: int, now: datetime, outcome: Outcome, problems: Sequence[str], warnings: Sequence[str]
+    store: Store, id: int, now: datetime, outcome: PassOutcome, problems: Sequence[str], warnings: Sequence[str]
 ) -> Pass:
     values = {"id": id, "now": now, "outcome": outcome.value, "problems": list(problems), "warnings": list(warnings)}
     with store.transaction() as db:
@@ -51,8 +51,8 @@ def last_pass(store: Store) -> Pass | None:
     running = is_running(store)
     with store.reading() as db:
         row = db.execute(QUERIES["last"]).first()
-    if row and row.outcome == Outcome.RUNNING and not running and not is_running(store):
-        return replace(_pass(row), outcome=Outcome.INTERRUPTED)
+    if row and row.outcome == PassOutcome.RUNNING and not running and not is_running(store):
+        return replace(_pass(row), outcome=PassOutcome.INTERRUPTED)
     return _pass(row) if row else None
 
 
@@ -67,5 +67,5 @@ def is_due(store: Store, now: datetime) -> bool:
 
 
 def _pass(row: Row[Any]) -> Pass:
-    outcome = Outcome(row.outcome)
+    outcome = PassOutcome(row.outcome)
     return Pass(row.at_launch, row.started_at, row.finished_at, outcome, tuple(row.problems), tuple(row.warnings))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations.refresh import passes
-from knowledge_pipeline.operations.refresh.passes import Outcome, Pass
+from knowledge_pipeline.operations.refresh.passes import Pass, PassOutcome
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 
@@ -54,11 +54,11 @@ def _run(settings: Settings, store: Store, deadline: float, progress: Progress |
 
     id = passes.begin(store, datetime.now(UTC), at_launch=at_launch)
     execution = Execution(settings, f"{id} at an MCP launch" if at_launch else str(id))
-    outcome = Outcome.INTERRUPTED
+    outcome = PassOutcome.INTERRUPTED
     try:
         outcome = execution.run(deadline, progress)
     except KnowledgeError as error:
-        outcome = Outcome.FAILED
+        outcome = PassOutcome.FAILED
         execution.problems.append(error.message)
         raise
     finally:
@@ -68,9 +68,9 @@ def _run(settings: Settings, store: Store, deadline: float, progress: Progress |
 
 def _require_success(done: Pass) -> Pass:
     failures = "".join(f"\n  {problem}" for problem in done.problems)
-    if done.outcome is Outcome.OUT_OF_TIME:
+    if done.outcome is PassOutcome.OUT_OF_TIME:
         message = "The budget ran out. What was finished is kept; run `knowledge-pipeline refresh` for the rest."
         raise KnowledgeError(ErrorKind.TIMEOUT, message + failures)
-    if done.outcome is Outcome.FAILED:
+    if done.outcome is PassOutcome.FAILED:
         raise KnowledgeError(ErrorKind.UNAVAILABLE, f"Part of the refresh failed, and the rest was done:{failures}")
     return done

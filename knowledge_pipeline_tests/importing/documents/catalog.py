@@ -2,7 +2,7 @@
 
 from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.importing.documents.document import Document
-from knowledge_pipeline.importing.documents.gazetteer import Gazetteer, Listing
+from knowledge_pipeline.importing.documents.gazetteer import Gazetteer, KnownName
 
 TABLES = {
     "sales.orders": "id customer_id amount status is_test created_at pickup",
@@ -21,7 +21,7 @@ def document(name="notes.md"):
         schema, table = qualified.split(".")
         subjects = [Subject("shop", SubjectKind.TABLE, schema, "", table)]
         subjects += [Subject("shop", SubjectKind.COLUMN, schema, table, column) for column in columns.split()]
-        listings += [Listing(subject, False, True, table.startswith("stg_")) for subject in subjects]
+        listings += [KnownName(subject, False, True, table.startswith("stg_")) for subject in subjects]
     return Document(name, Gazetteer(listings))
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import text
 
 from knowledge_pipeline.operations.refresh import passes
 from knowledge_pipeline.operations.refresh.housekeeping import launch_pass
-from knowledge_pipeline.operations.refresh.passes import Outcome
+from knowledge_pipeline.operations.refresh.passes import PassOutcome
 from knowledge_pipeline.operations.services.processes import background_processes
 from knowledge_pipeline.store.database import Role
 from knowledge_pipeline_tests.homes import call, failure, texts
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.anyio
 
 def record_a_pass(runtime):
     id = passes.begin(runtime.store, runtime.now(), at_launch=True)
-    passes.finish(runtime.store, id, runtime.now(), Outcome.SUCCEEDED, [], [])
+    passes.finish(runtime.store, id, runtime.now(), PassOutcome.SUCCEEDED, [], [])
 
 
 def test_with_writes_off_a_launch_starts_no_pass(home):

@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.resources import close_all
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.operations.instance import forget_old_runs, open_instance
 from knowledge_pipeline.operations.refresh import passes
-from knowledge_pipeline.operations.refresh.passes import Outcome
+from knowledge_pipeline.operations.refresh.passes import PassOutcome
 from knowledge_pipeline.operations.refresh.running import refresh, refresh_if_due
 
 ASSETS = defs.resolve_asset_graph().materializable_asset_keys
@@ -30,7 +30,7 @@ def test_a_pass_materializes_every_asset_where_the_ui_shows_it(runtime):
     reports = []
     done = refresh(runtime.settings, progress=lambda *report: reports.append(report))
 
-    assert (done.outcome, done.problems) == (Outcome.SUCCEEDED, ())
+    assert (done.outcome, done.problems) == (PassOutcome.SUCCEEDED, ())
     assert materialized(runtime) == ASSETS
     assert passes.last_pass(runtime.store) == done
     assert reports[-1][0] == reports[-1][1] > len(ASSETS)
@@ -72,9 +72,9 @@ def test_a_launch_gives_way_to_a_running_pass_and_a_budget_bounds_the_wait_for_i
 def test_a_killed_pass_shows_as_interrupted_and_another_is_due(runtime):
     with runtime.store.exclusive(passes.LOCK):
         passes.begin(runtime.store, runtime.now(), at_launch=True)
-        assert passes.last_pass(runtime.store).outcome is Outcome.RUNNING
+        assert passes.last_pass(runtime.store).outcome is PassOutcome.RUNNING
 
-    assert passes.last_pass(runtime.store).outcome is Outcome.INTERRUPTED
+    assert passes.last_pass(runtime.store).outcome is PassOutcome.INTERRUPTED
     assert passes.is_due(runtime.store, runtime.now())
 
 
