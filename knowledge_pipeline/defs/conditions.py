@@ -31,7 +31,6 @@ class ConditionsSensor(dg.AutomationConditionSensorDefinition):
                 default_status=dg.DefaultSensorStatus.RUNNING,
                 description="Runs the assets downstream of a change, and those whose last run failed.",
                 use_user_code_server=True,
-                emit_backfills=False,  # or its runs would leave out the checks that have steps of their own
             )
         self._states: tuple[object, object] = None, None  # at the last two evaluations
 
@@ -42,6 +41,8 @@ class ConditionsSensor(dg.AutomationConditionSensorDefinition):
         # Twice, since a run's status is written just after its last event.
         if context.cursor and self._states == (state, state) and not instance.get_run_ids(failed, limit=1):
             return _resting.evaluate_tick(context)
-        result = super().evaluate_tick(context)
+        result: Any = super().evaluate_tick(context)
+        # None means all of the assets' checks. Dagster would leave out those that have steps of their own.
+        result.run_requests[:] = [each.with_replaced_attrs(asset_check_keys=None) for each in result.run_requests]
         self._states = self._states[1], state
         return result

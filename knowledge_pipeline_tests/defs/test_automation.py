@@ -64,8 +64,18 @@ def test_at_rest_the_conditions_are_not_evaluated_and_a_change_wakes_them(runtim
     daemon.tick(new_notes_sensor)
     ticks = [daemon.tick(sensor) for _ in range(4)]  # one spare, should the hour turn
     assert [len(tick.run_requests) for tick in ticks] == [1, 0, 0, 0]
-    assert [key.name for key in ticks[0].run_requests[0].asset_check_keys] == ["every_note_is_indexed"]
     assert any("Nothing has happened" in str(tick.skip_message) for tick in ticks)
     put(runtime, "Amounts are in cents.", "orders.amount")
     daemon.tick(new_notes_sensor)
     assert [len(daemon.tick(sensor).run_requests) for _ in range(2)] == [1, 0]
+
+
+def test_a_run_that_a_condition_starts_has_every_check_of_its_assets(daemon):
+    # Of these two, one has its check within its own step, and the other's check is a step by itself.
+    keys = [dg.AssetKey("note_usage"), dg.AssetKey("stale_notes")]
+    [request] = daemon.tick(ConditionsSensor(keys)).run_requests
+    job = defs.resolve_implicit_global_asset_job_def().get_subset(
+        asset_selection=set(request.asset_selection), asset_check_selection=request.asset_check_keys
+    )
+    checks = {key.name for key in job.asset_layer.asset_graph.asset_check_keys}
+    assert checks == {"no_note_is_disputed", "no_written_note_is_withheld"}
