@@ -6,6 +6,9 @@ INSTALL := $(VENV) -m pip install --quiet --disable-pip-version-check --constrai
 PYTEST := $(VENV) -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 BENCHMARKS ?= $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
 
+# With it, each of the many processes that the tests and benchmarks start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo install test test-all lint bench
 
 demo: .venv/.installed

@@ -34,7 +34,7 @@ async def proxy(home, url, calls):
             seconds, result = await timed(agent, "run", asked)
             ours.append(seconds)
             pushed += len(result.structured_content["team_knowledge"]["notes"])
-            await asyncio.sleep(0.02)  # so that logging the statement slows none of the empty calls
+            await asyncio.sleep(0.03)  # so that logging the statement slows none of the empty calls
     query, without, nothing = (statistics.median(times) * 1000 for times in (ours, bare, empty))
     print(
         f"a 50 ms query through the proxy: {query:.2f} ms, {pushed / calls:.1f} notes a call; straight "

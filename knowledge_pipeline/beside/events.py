@@ -1,12 +1,15 @@
 """What a Claude Code hook event says of a call that carried SQL."""
 
 import json
-from typing import Any
 
 from knowledge_pipeline.beside.shell import sql_in_command
 from knowledge_pipeline.beside.spotting import sql_in
 
-Event = dict[str, Any]
+TYPE_CHECKING = False  # importing typing would slow every hook event
+if TYPE_CHECKING:
+    from typing import Any
+
+Event = dict[str, "Any"]
 BEFORE, AFTER, FAILED = "PreToolUse", "PostToolUse", "PostToolUseFailure"
 
 

@@ -33,6 +33,7 @@ from knowledge_pipeline.server.tools import offered
 from knowledge_pipeline.warehouse.cancel import Cancel
 
 PATIENCE_SECONDS = 5  # for which their result waits on our notes
+REPLY_FIRST_SECONDS = 0.01  # logging would compete with the reply for the interpreter
 STOPPED = "The server behind the proxy has stopped. Restart this MCP server."
 _CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError)
 log = logging.getLogger(__name__)
@@ -165,7 +166,7 @@ class Proxy:
         milliseconds = (time.perf_counter() - started) * 1000
         if isinstance(answer, types.JSONRPCError):
             ending = Ending.of(answer.error.message, True, milliseconds, indirect=True)
-            self._scribe.submit(observation.record, ending)
+            self._log(observation, ending)
             return answer
         if not isinstance(answer.result.get("content"), list):  # it goes on as a task, or asks for input
             return answer
@@ -177,7 +178,7 @@ class Proxy:
             try:
                 return observation.reply(ending, size)
             finally:
-                self._scribe.submit(observation.record, ending)
+                self._log(observation, ending)
 
         try:
             reply = await asyncio.wait_for(asyncio.wrap_future(WORKERS.submit(consult)), PATIENCE_SECONDS)
@@ -185,6 +186,15 @@ class Proxy:
             log.error("Memory failed beside a query: %s", trace_of(error))
             reply = {"warnings": [UNCONSULTED]}
         return _response(request.id, with_notes(answer.result, reply, size, has_room)) if reply else answer
+
+    def _log(self, observation: Observation, ending: Ending) -> None:
+        due = time.monotonic() + REPLY_FIRST_SECONDS
+
+        def record() -> None:
+            time.sleep(max(0, due - time.monotonic()))
+            observation.record(ending)
+
+        self._scribe.submit(record)
 
     async def _ask(self, request: types.JSONRPCRequest) -> Answer:
         if self._stopped:
