@@ -86,7 +86,7 @@ def synthesize(
             changes = placer.place(changes)
     except KnowledgeError as error:
         warnings.append(f"Shown against the warehouse's own comments. {error.message}")
-        placer = Placer(runtime.settings, runtime.store, None)
+        placer = Placer(runtime.settings, runtime.store, None, stored=runtime.directory.stored)
         changes = placer.place(changes)
     return Proposals(
         destination=Destination.DATAHUB if runtime.settings.datahub.url else Destination.STORE,
@@ -139,6 +139,6 @@ def resolve_scope(runtime: Runtime, caller: Caller, subject: str | None) -> Subj
 def open_placer(runtime: Runtime, *, ask_datahub: bool) -> Iterator[Placer]:
     if ask_datahub and runtime.settings.datahub.url:
         with datahub.connect(runtime.settings.datahub) as hub:
-            yield Placer(runtime.settings, runtime.store, hub)
+            yield Placer(runtime.settings, runtime.store, hub, stored=runtime.directory.stored)
     else:
-        yield Placer(runtime.settings, runtime.store, None)
+        yield Placer(runtime.settings, runtime.store, None, stored=runtime.directory.stored)

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from functools import cache
+from operator import itemgetter
+from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
 
@@ -58,6 +60,12 @@ class FiledNote:
         return replace(self, group=NoteGroup(NoteScope.COLUMNS, (position,)), inflows=inflows)
 
 
+class _Filing(NamedTuple):
+    order: tuple[NoteScope, tuple[int, ...], tuple[bool, int]]
+    group: NoteGroup
+    inflows: tuple[Inflow, ...]
+
+
 def file_notes(
     db: Connection, caller: Caller, lineage: Lineage, table: Table, columns: Sequence[Subject]
 ) -> tuple[list[FiledNote], int]:
@@ -67,21 +75,29 @@ def file_notes(
     positions = {column.id: position for position, column in enumerate(columns)}
     sources = _sources(lineage, table, columns)
     asked = {"table": subject.id, "subjects": [*around, *sources], **caller.visibility}
-    filed, stale = [], 0
-    for row in db.execute(QUERIES["filed"], asked):
-        inflows = () if row.own else tuple(inflow for id in row.subject_ids for inflow in sources.get(id, ()))
-        on = {positions.get(id) for id in row.subject_ids} | {inflow.position for inflow in inflows}
+
+    @cache  # a table may have thousands of notes, but they are filed in few ways
+    def filing(own: bool, subject_ids: tuple[int, ...], kind: str, defines: bool) -> _Filing | None:
+        inflows = () if own else tuple(inflow for id in subject_ids for inflow in sources.get(id, ()))
+        on = {positions.get(id) for id in subject_ids} | {inflow.position for inflow in inflows}
         places = tuple(sorted(position for position in on if position is not None))
-        if row.stale:
-            stale += row.own
-        elif inflows and row.kind not in WRITTEN_KINDS and not (row.kind == Kind.CATALOG and places):
-            continue  # what was mined from a table's queries, and its list of columns, hold for it alone
-        elif row.kind == Kind.CATALOG and not row.defines and not inflows:
-            filed.append(FiledNote(row.id, NoteGroup(NoteScope.CATALOG)))
+        if inflows and kind not in WRITTEN_KINDS and not (kind == Kind.CATALOG and places):
+            return None  # what was mined from a table's queries, and its list of columns, hold for it alone
+        if kind == Kind.CATALOG and not defines and not inflows:
+            group = NoteGroup(NoteScope.CATALOG)
         else:
-            scope = NoteScope.COLUMNS if places else NoteScope.TABLE if row.own or inflows else NoteScope.SURROUNDINGS
-            filed.append(FiledNote(row.id, NoteGroup(scope, places), inflows))
-    return sorted(filed, key=_order), stale
+            scope = NoteScope.COLUMNS if places else NoteScope.TABLE if own or inflows else NoteScope.SURROUNDINGS
+            group = NoteGroup(scope, places)
+        nearest = min(((inflow.source.derived, inflow.source.distance) for inflow in inflows), default=(False, 0))
+        return _Filing((group.scope, group.positions, nearest), group, inflows)
+
+    filed, stale = [], 0
+    for note_id, kind, subject_ids, is_stale, own, defines in db.execute(QUERIES["filed"], asked).all():
+        if is_stale:
+            stale += own
+        elif found := filing(own, tuple(subject_ids), kind, defines):
+            filed.append((found.order, FiledNote(note_id, found.group, found.inflows)))
+    return [note for _, note in sorted(filed, key=itemgetter(0))], stale
 
 
 def _sources(lineage: Lineage, table: Table, columns: Sequence[Subject]) -> dict[int, list[Inflow]]:
@@ -94,7 +110,3 @@ def _sources(lineage: Lineage, table: Table, columns: Sequence[Subject]) -> dict
         if way.via.kind is SubjectKind.TABLE:
             sources[way.source.subject.id].append(Inflow(way.source, None))
     return sources
-
-
-def _order(note: FiledNote) -> tuple[NoteGroup, tuple[bool, int]]:
-    return note.group, min(((i.source.derived, i.source.distance) for i in note.inflows), default=(False, 0))

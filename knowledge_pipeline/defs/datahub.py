@@ -83,7 +83,7 @@ proposals_job = dg.define_asset_job(
 )
 
 
-@sensing(seconds=60)
+@sensing(seconds=120)
 def review_decisions_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.SensorResult | dg.SkipReason:

@@ -9,7 +9,7 @@ import pandas as pd
 from knowledge_pipeline.defs.automation import memory_asset
 from knowledge_pipeline.defs.metadata import in_all, markdown_table, notes_metadata, this_run, warning
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import observed_source, report_changes, sensing
+from knowledge_pipeline.defs.runs import UNUSED_SECONDS, interval, observed_source, report_changes, sensing
 from knowledge_pipeline.importing.documents.files import list_documents
 from knowledge_pipeline.importing.documents.syncing import QUERIES, SOURCE, sync_documents
 from knowledge_pipeline.memory.callers import open_connections
@@ -60,7 +60,7 @@ def document_notes(knowledge: KnowledgeResource) -> dg.MaterializeResult:  # typ
     )
 
 
-@sensing(seconds=60)
+@sensing(seconds=interval(lambda given: 60 if given.documents.paths else UNUSED_SECONDS, 60))
 def documents_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.SensorResult | dg.SkipReason:

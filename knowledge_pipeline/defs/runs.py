@@ -9,9 +9,12 @@ import dagster as dg
 
 from knowledge_pipeline.defs.automation import HOLDS_NOTES, Decorator, extensible, function_of, upon
 from knowledge_pipeline.defs.resources import KnowledgeResource
+from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.settings import Settings, load_settings
 
 DATA_VERSION, CHANGES = "dagster/data_version", "knowledge/changes"
 FOLLOWS = "The assets that read it will run."
+UNUSED_SECONDS = 600  # between the looks of a sensor whose source is not configured
 _AUTOMATED = {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
@@ -52,6 +55,14 @@ def scheduled(job: Any, cron: str) -> Callable[[Callable[..., Any]], dg.Schedule
         return dg.schedule(cron, job=job, description=tick.__doc__, default_status=on)(tick)
 
     return declare
+
+
+def interval(given: Callable[[Settings], int], otherwise: int) -> int:
+    """A sensor's, by the settings. Dagster fixes it as the code loads, which broken settings must not stop."""
+    try:
+        return given(load_settings())
+    except KnowledgeError:
+        return otherwise
 
 
 def sensing(job: Any = None, seconds: int = 30) -> Callable[[Callable[..., Any]], dg.SensorDefinition]:

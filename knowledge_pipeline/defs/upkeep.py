@@ -17,10 +17,9 @@ from knowledge_pipeline.defs.metadata import (
     warning,
 )
 from knowledge_pipeline.defs.resources import KnowledgeResource
-from knowledge_pipeline.defs.runs import news_of, observed_source, scheduled, sensing, still_running
-from knowledge_pipeline.errors import KnowledgeError
+from knowledge_pipeline.defs.runs import interval, news_of, observed_source, scheduled, sensing, still_running
 from knowledge_pipeline.memory.callers import open_connections
-from knowledge_pipeline.settings import WATCH_SECONDS, load_settings
+from knowledge_pipeline.settings import WATCH_SECONDS
 from knowledge_pipeline.store.queries import named_queries
 from knowledge_pipeline.upkeep import staleness, usage, verifications
 from knowledge_pipeline.upkeep.watch import look_for_changes, tick_seconds
@@ -149,15 +148,7 @@ decay_job = dg.define_asset_job(
 )
 
 
-def _tick_seconds() -> int:
-    """Dagster fixes a sensor's interval as the code loads, which broken settings must not stop."""
-    try:
-        return tick_seconds(load_settings())
-    except KnowledgeError:
-        return WATCH_SECONDS
-
-
-@sensing(catalog_refresh, seconds=_tick_seconds())
+@sensing(catalog_refresh, seconds=interval(tick_seconds, WATCH_SECONDS))
 def staleness_sensor(
     context: dg.SensorEvaluationContext, knowledge: KnowledgeResource
 ) -> dg.RunRequest | dg.SensorResult | dg.SkipReason:

@@ -1,8 +1,10 @@
 """Find where in DataHub each change goes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
 
 from knowledge_pipeline.catalog.entities import load_inventory
 from knowledge_pipeline.catalog.sources.datahub import label_id, label_names
@@ -13,7 +15,7 @@ from knowledge_pipeline.datahub.urns import escape
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.proposals.changes import Change, ChangeKind, ChangeState
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.sqltext.inventory import Table
+from knowledge_pipeline.sqltext.inventory import Inventory, Table
 from knowledge_pipeline.store.database import Store
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class Placer:
     hub: "DataHub | None"
     datasets: dict[str, Entity] = field(default_factory=dict)  # of the changes placed so far, by URN
     _labels: dict[tuple[str, str], str] = field(default_factory=dict)
+    stored: Callable[[Connection, str], Inventory | None] = load_inventory  # a directory's spares the loading
 
     def place(self, changes: Sequence[Change]) -> list[Change]:
         """Give each unsettled change its URN, or the reason that it has none. An outage is an error."""
@@ -52,11 +55,11 @@ class Placer:
             detail = f"Connection `{connection}` is not in DataHub."
             return [replace(change, state=ChangeState.LOCAL, detail=detail) for change in changes]
         with self.store.reading() as db:
-            inventory, known = load_inventory(db, connection), known_urns(db, connection)
+            inventory, known = self.stored(db, connection) or Inventory(), known_urns(db, connection)
         wanted = {change.subject.table_id for change in changes}
-        tables = {
-            key: table for table in inventory.tables if (key := table_subject(connection, table).table_id) in wanted
-        }
+        spellings = {(change.subject.table or change.subject.name).casefold() for change in changes}
+        named = (table for table in inventory.tables if table.name.casefold() in spellings)
+        tables = {key: table for table in named if (key := table_subject(connection, table).table_id) in wanted}
         if self.hub:
             found = find_datasets(self.hub, names, inventory, tables.values(), known)
         else:

@@ -1,5 +1,6 @@
 """MCP over streamable HTTP, beside the review pages and the routes that operators watch."""
 
+import asyncio
 import logging
 import socket
 
@@ -51,7 +52,15 @@ def serve_http(runtime: Runtime, listener: socket.socket) -> None:
         http_app(runtime), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=GRACE_SECONDS
     )
     log.info("Serving MCP at %s/mcp", runtime.settings.server.url)
-    uvicorn.Server(config).run([listener])
+    _RestingServer(config).run([listener])
+
+
+class _RestingServer(uvicorn.Server):
+    """It looks for a signal twice a second. Ten times, as uvicorn does, would be all its cost at rest."""
+
+    async def main_loop(self) -> None:
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
 
 
 def _origin_of(context: Context) -> Origin:
