@@ -21,7 +21,6 @@ from knowledge_pipeline.store.embedded import EmbeddedPostgres
 
 TARGET_SECONDS, TARGET_BYTES = 60, 4000
 SCHEMAS, TABLES_A_COMMIT = 20, 200
-CATALOG_STEPS = ["warehouse_schemas", "catalog_entities", "catalog_notes"]
 TABLE = """
     CREATE TABLE {name} (
         id bigint PRIMARY KEY, parent_id bigint REFERENCES {parent}, state state, day date, amount numeric(12, 2),
@@ -84,9 +83,9 @@ def measure(home: Path, warehouse: EmbeddedPostgres, tables: int) -> None:
     assert notes >= tables
     print(f"  {notes:,} catalog notes, from {statements} statements by the warehouse's own log")
     with open_instance(runtime.settings) as instance:
-        steps = instance.get_run_step_stats(instance.get_runs()[0].run_id, CATALOG_STEPS)
-    spent = sum(step.end_time - step.start_time for step in steps)
-    print(f"  of that time, {spent:.1f} s in {', '.join(CATALOG_STEPS)}")
+        steps = instance.get_run_step_stats(instance.get_runs()[0].run_id)
+    slowest = sorted(((step.end_time - step.start_time, step.step_key) for step in steps), reverse=True)[:8]
+    print("  its slowest steps: " + ", ".join(f"{name} {seconds:.1f} s" for seconds, name in slowest))
     refresh("refresh with nothing changed")
     asyncio.run(visit("area_1.events_1"))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from rapidfuzz import fuzz, utils
 from sqlalchemy import Connection
@@ -57,14 +58,14 @@ def on_same_subject(db: Connection, caller: Caller, note: Note) -> list[Note]:
 
 def likeliest_first(note: Note, others: Iterable[Note]) -> list[Note]:
     """By how likely each is to contradict the note: its term, then the same question, then like words."""
-    terms, questions = set(map(term_key, note.terms)), _questions(note)
+    terms, questions = set(map(term_key, note.terms)), _questions(note.text[:COMPARED_CHARACTERS])
 
     def order(other: Note) -> tuple[object, ...]:
         texts = note.text[:COMPARED_CHARACTERS], other.text[:COMPARED_CHARACTERS]
         likeness = fuzz.token_set_ratio(*texts, processor=utils.default_process)
         return (
             terms.isdisjoint(map(term_key, other.terms)),
-            questions.isdisjoint(_questions(other)),
+            questions.isdisjoint(_questions(texts[1])),
             -likeness,
             other.id,
         )
@@ -79,8 +80,9 @@ def turned_down(db: Connection, caller: Caller, note: Note) -> list[TurnedDown]:
     return [TurnedDown(row.id, row.actor, row.at, row.reason) for row in rows if _same_claim(note.text, row.text)]
 
 
-def _questions(note: Note) -> set[int]:
-    return {number for number, words in enumerate(_QUESTIONS) if words.search(note.text, 0, COMPARED_CHARACTERS)}
+@lru_cache(maxsize=4096)  # a page of the queue compares many notes with the same others
+def _questions(text: str) -> frozenset[int]:
+    return frozenset(number for number, words in enumerate(_QUESTIONS) if words.search(text))
 
 
 def _same_claim(one: str, other: str) -> bool:
