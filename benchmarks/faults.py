@@ -86,11 +86,11 @@ class Load:
         """Of two queries in a row, on a connection that was open before the fault."""
         seconds = []
         async with http_agent(self._url, self._key) as agent:
-            await call(agent, "execute_query", sql="SELECT 1")
+            await self._select_one(agent)
             with fault:
                 for _ in range(2):
                     started = time.monotonic()
-                    assert (await call(agent, "execute_query", sql="SELECT 1"))["rows"] == [[1]]
+                    await self._select_one(agent)
                     seconds.append(time.monotonic() - started)
         return seconds
 
@@ -98,6 +98,11 @@ class Load:
         await asyncio.gather(*(self._keep_working() for _ in range(WRITERS)))
         async with http_agent(self._url, self._key) as agent:  # wakes a sensor, which spares the wait for a schedule
             await self._slip_and_mend(agent, "last", "amount")
+
+    async def _select_one(self, agent):
+        """In a session of its own, since two events of one session and outcome count as one that was stored twice."""
+        reply = await call(agent, "execute_query", sql="SELECT 1", session=f"session {next(self._numbers)}")
+        assert reply["rows"] == [[1]]
 
     async def _keep_working(self):
         number = next(self._numbers)
@@ -255,7 +260,8 @@ def fault_run(folder, kills, seed):
         damage.lost = len(set(load.acknowledged) - set(map(tuple, stored)))
         damage.twice = len(stored) - len({row.text for row in stored}) + len(events) - len(set(events))
         damage.queries = load.queries
-        damage.unlogged_queries = max(0, damage.queries - sum(event.error_class is None for event in events))
+        logged = _rows(runtime, "SELECT FROM query_events WHERE error_class IS NULL AND table_ids <> '{}'")
+        damage.unlogged_queries = max(0, damage.queries - len(logged))
 
         survived = _derived(home)
         with runtime.store.transaction() as db:

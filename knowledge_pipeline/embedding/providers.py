@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future, wait
 
 import numpy as np
 
@@ -25,10 +26,11 @@ class Embedder:
         self._failure: str | None = None
         self._watching = threading.Lock()
         self._closed = threading.Event()
+        self._warming: list[Future[str | None]] = []
 
     def warm(self) -> None:
         """Load the model in the background."""
-        in_background(self.problem)
+        self._warming = [in_background(self.problem)]
 
     def problem(self, seconds: float = PROBE_SECONDS) -> str | None:
         """Probe the model, and say what is wrong with it."""
@@ -55,6 +57,7 @@ class Embedder:
 
     def close(self) -> None:
         self._closed.set()
+        wait(self._warming, QUICK_SECONDS)  # the runtime aborts if the process ends while it loads a model
         self._model.close()
 
     def _embed(self, texts: Sequence[str], purpose: Purpose, seconds: float) -> Vectors:
