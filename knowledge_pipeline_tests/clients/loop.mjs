@@ -37,7 +37,8 @@ await session(steward, async (call) => {
 });
 await session(colleague, async (call) => {
   seen.after = await call("execute_query", { sql });
-  seen.again = await call("execute_query", { sql });
+  seen.again = await call("execute_query", { sql, session: seen.after.session });
+  seen.nextChat = await call("execute_query", { sql });
   seen.searched = await call("memory_search", { query: "cents" });
 });
 console.log(JSON.stringify(seen));

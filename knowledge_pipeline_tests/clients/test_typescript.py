@@ -45,4 +45,5 @@ def test_a_correction_reaches_a_colleague_once_a_steward_approves(home, modules,
     assert seen["captured"]["status"] == "pending" and not seen["approved"]["isError"]
     assert texts(seen["after"]["notes"]) == [CENTS] and CENTS in seen["after"]["text"]
     assert "briefing" in seen["after"] and "briefing" not in seen["again"] and seen["again"]["notes"] == []
+    assert texts(seen["nextChat"]["notes"]) == [CENTS]
     assert [(note["text"], note["trust"]) for note in seen["searched"]["memories"]] == [(CENTS, "reviewed")]
