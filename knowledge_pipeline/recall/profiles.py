@@ -6,6 +6,7 @@ from enum import StrEnum
 from itertools import chain, islice
 
 import numpy as np
+from pgvector import SparseVector
 
 from knowledge_pipeline.recall.terms import KEYS, WORD, Term, subject_terms, terms_of
 
@@ -41,7 +42,8 @@ def merged(terms: Iterable[Term]) -> list[Term]:
 
 
 def sparse_vector(weights: Mapping[int, float]) -> str:
-    return "{" + ",".join([f"{key}:{weight:.3f}" for key, weight in weights.items()]) + f"}}/{KEYS}"
+    """Keys count from 1, as Postgres does, and the library's indices from 0."""
+    return SparseVector({key - 1: round(weight, 3) for key, weight in weights.items()}, KEYS).to_text()
 
 
 def array(items: Iterable[int | StrEnum]) -> str:
