@@ -12,9 +12,8 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.callers import Caller
-from knowledge_pipeline.search.profiles import array
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries
 
 QUERIES = named_queries("sessions")
 RETAINED = timedelta(minutes=30)  # how long a conversation is trusted to keep what it was told

@@ -14,7 +14,7 @@ from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.memory.parts import Join
 from knowledge_pipeline.sqltext.inventory import Table
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries
 
 QUERIES = named_queries("rules")
 
@@ -52,7 +52,7 @@ def rules_on(
 ) -> Rules:
     """Those that may be pushed to the caller: on the tables, upstream and downstream of them, and all that cascade."""
     related = {anchor for table in tables for anchor in _related(lineage, TableName.of(table))}
-    scope = {"tables": [*related], "connection": lineage.connection, "share_unreviewed": share_unreviewed}
+    scope = {"tables": array(related), "connection": lineage.connection, "share_unreviewed": share_unreviewed}
     rows = fetch(db, QUERIES["rules"], scope | caller.visibility) if related else []
     return Rules(lineage, [*map(Note.from_row, rows)])
 

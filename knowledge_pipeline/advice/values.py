@@ -46,13 +46,12 @@ def missing_values(statement: Statement, run: Callable[[str, int], Rows]) -> Ite
         if table in empty or not (source := _as_written(statement, table)):
             continue
         column = exp.column(exp.to_identifier(name, quoted=True), "t")
-        holding = exp.select(exp.Literal.number(1).as_("held")).from_(source).where(column.isin(*values)).limit(1)
-        if run(holding.sql(dialect, comments=False), 1).rows:
+        is_held = exp.Where(this=column.isin(*values))
+        if run(_select(exp.Literal.number(1).as_("held"), source, 1, dialect, where=is_held), 1).rows:
             continue
         hint = ""
         with suppress(KnowledgeError):
-            distinct = exp.select(column).distinct().from_(source).limit(FEW_VALUES + 1)
-            held = run(distinct.sql(dialect, comments=False), FEW_VALUES)
+            held = run(_select(column, source, FEW_VALUES + 1, dialect, distinct=exp.Distinct()), FEW_VALUES)
             hint = _nearest(values[0].name, held)
             if not (held.rows or held.truncated):
                 hint = " The table has no rows."
@@ -62,13 +61,21 @@ def missing_values(statement: Statement, run: Callable[[str, int], Rows]) -> Ite
         yield Finding(FindingKind.NO_SUCH_VALUE, text, place=values[0])
 
 
+def _select(value: exp.Expr, source: exp.Table, limit: int, dialect: str, **clauses: exp.Expr) -> str:
+    """sqlglot's builders would copy the whole tree for each clause."""
+    first = exp.Limit(expression=exp.Literal.number(limit))
+    select = exp.Select(expressions=[value], from_=exp.From(this=source.copy()), limit=first, **clauses)
+    return select.sql(dialect, comments=False, copy=False)
+
+
 def _tests(statement: Statement) -> Iterator[_Test]:
     """Each `column = 'text'` and `column IN ('text')`, where the column is beyond doubt one of the catalog's."""
     if not (tree := statement.tree):
         return
+    nodes = list(tree.find_all(exp.Alias, exp.EQ, exp.In))
     # A cast or a fallback makes values that the stored column lacks.
-    changed = {one.alias.casefold() for one in tree.find_all(exp.Alias) if copied(one.this) is not one.this}
-    for test in tree.find_all(exp.EQ, exp.In):
+    changed = {one.alias.casefold() for one in nodes if one.alias and copied(one.this) is not one.this}
+    for test in (one for one in nodes if not one.alias):
         column, *values = sorted(test.iter_expressions(), key=lambda side: side.is_string)
         if not (isinstance(column, exp.Column) and values and all(value.is_string for value in values)):
             continue
@@ -93,9 +100,8 @@ def _as_written(statement: Statement, table: Table) -> exp.Table | None:
     """The table under the statement's own name for it, which the engine has just accepted."""
     for node in statement.tree.find_all(exp.Table) if statement.tree else ():
         if statement.inventory.find(node.name, ".".join(part.name for part in node.parts[:-1])) == table:
-            named = node.copy()
-            named.args = {key: named.args.get(key) for key in ("this", "db", "catalog")}
-            return exp.alias_(named, "t", table=True)  # type: ignore[return-value]
+            names = {key: part.copy() for key in ("this", "db", "catalog") if (part := node.args.get(key))}
+            return exp.Table(**names, alias=exp.TableAlias(this=exp.to_identifier("t")))
     return None
 
 

@@ -26,10 +26,10 @@ from knowledge_pipeline.search.climbing import climbing_notes
 from knowledge_pipeline.search.index import notes_by_id
 from knowledge_pipeline.search.likeness import Scale, embed_question
 from knowledge_pipeline.search.matching import Query
-from knowledge_pipeline.search.profiles import array
 from knowledge_pipeline.search.pushable import Definition, definitions, name_keys, phrase_keys
 from knowledge_pipeline.search.statistics import Statistics, current_statistics
 from knowledge_pipeline.search.vectors import Meaning, meaning_of
+from knowledge_pipeline.store.queries import array
 
 BY_TERMS, BY_MEANING = 60, 15  # candidates that the question brings
 BY_VALUES = 20

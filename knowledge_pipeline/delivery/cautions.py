@@ -18,9 +18,8 @@ from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory import doubts, lifecycle
 from knowledge_pipeline.memory.lifecycle import Stamp, Transition
 from knowledge_pipeline.memory.notes import LIVE, PIPELINE, WRITTEN_KINDS, Status
-from knowledge_pipeline.search.profiles import array
 from knowledge_pipeline.sqltext.inventory import Table
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries
 from knowledge_pipeline.warehouse.model import Rows
 
 QUERIES = named_queries("cautions")
@@ -50,14 +49,18 @@ class Caution:
 
 
 def cautions_on(db: Connection, visit: Visit, reading: Reading, lineage: Lineage) -> list[Caution]:
-    """Those on the tables and columns that were read, and on those that they are made from."""
+    """Those on the tables and columns that were read, on those that they are made from, and on the conversation."""
     tables = [table_subject(reading.connection, table) for table in reading.tables]
     starred = [(table, column.name) for table in reading.tables for column in table.columns if reading.star]
     columns = [column_subject(reading.connection, *column) for column in starred or reading.columns]
     sources = [each.subject for own in (*tables, *columns) for each in lineage.upstream(own) if each.flow]
     read = {"tables": tables, "named_columns": columns, "reached": [*tables, *columns, *sources]}
     ids = {name: array({subject.id for subject in subjects}) for name, subjects in read.items()}
-    return _read(db, visit, **ids | ({"named_columns": None} if reading.star else {})) if tables else []
+    return _read(db, visit, **ids | ({"named_columns": None} if reading.star else {}))
+
+
+def needs_no_notice(cautions: Sequence[Caution]) -> bool:
+    return not any(one.kind in (CautionKind.WITHDRAWN, CautionKind.BACK) for one in cautions)
 
 
 def standing_warnings(cautions: Sequence[Caution]) -> list[str]:
@@ -82,7 +85,7 @@ def notices(db: Connection, visit: Visit, in_reply: Collection[int]) -> tuple[li
 
     A note that takes another's place is quoted, unless it is `in_reply` already.
     """
-    cautions = _read(db, visit, session=visit.session, unstored=array(visit.runtime.ledger.unstored(visit.session)))
+    cautions = _read(db, visit)
     gone: dict[int, str | None] = {}
     if ids := [one.note_id for one in cautions if one.kind == CautionKind.WITHDRAWN]:
         rows = db.execute(QUERIES["fates"], {"ids": ids, **_reader(visit)})
@@ -135,8 +138,9 @@ def _dispute(visit: Visit, reply: _Reply, note_id: int, reason: str) -> _Reply:
 
 
 def _read(db: Connection, visit: Visit, **about: object) -> list[Caution]:
-    nothing = {"session": None, "unstored": "{}", "tables": "{}", "named_columns": "{}", "reached": "{}"}
-    [row] = fetch(db, QUERIES["cautions"], nothing | about | _reader(visit))
+    nothing = {"tables": "{}", "named_columns": "{}", "reached": "{}"}
+    conversation = {"session": visit.session, "unstored": array(visit.runtime.ledger.unstored(visit.session))}
+    [row] = fetch(db, QUERIES["cautions"], nothing | about | conversation | _reader(visit))
     return [Caution(**each) for each in row.cautions or ()]
 
 

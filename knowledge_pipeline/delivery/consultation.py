@@ -8,7 +8,7 @@ from knowledge_pipeline.advice.errors import advise
 from knowledge_pipeline.advice.findings import Finding, FindingKind
 from knowledge_pipeline.advice.judging import Judgement, judge
 from knowledge_pipeline.delivery.ambient import push
-from knowledge_pipeline.delivery.cautions import Caution, cautions_on, standing_warnings
+from knowledge_pipeline.delivery.cautions import Caution, cautions_on, needs_no_notice, standing_warnings
 from knowledge_pipeline.delivery.readings import Reading
 from knowledge_pipeline.delivery.visits import Advice, FindingView, Pushed, Visit
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
@@ -102,6 +102,7 @@ def consult(visit: Visit, attempt: Attempt, statement: Statement) -> Consultatio
         reading = Reading.of(connection, statement, attempt.question, bool(failure)).through(lineage, judgement)
         pushed = push(db, visit, reading, explained.notes if explained else ())
         cautions = cautions_on(db, visit, reading, lineage)
+    pushed = pushed.model_copy(update={"needs_no_notice": needs_no_notice(cautions)})
     if attempt.foreseen and not error:
         unknown = Finding(FindingKind.UNKNOWN_NAME, f"Going by the catalog, {attempt.foreseen.message}.")
         judgement = replace(judgement, findings=(unknown, *judgement.findings))

@@ -65,7 +65,7 @@ def close_visit(visit: Visit, answer: View, *, briefs: bool = True, lists: bool 
     """
     reply = answer.model_dump(mode="json")
     handed = answer.deliveries() if isinstance(answer, Delivering) else {}
-    if not visit.is_first:
+    if not (visit.is_first or (isinstance(answer, Delivering) and answer.needs_no_notice)):
         with suppress(KnowledgeError), visit.runtime.store.reading() as db:  # untold, they only come later
             warnings, told = notices(db, visit, [*handed.get(Via.AMBIENT, ()), *handed.get(Via.ERROR, ())])
             handed |= told

@@ -8,11 +8,10 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.delivery.readings import Reading
 from knowledge_pipeline.search.matching import Query
-from knowledge_pipeline.search.profiles import array
 from knowledge_pipeline.search.pushable import over_pushable
 from knowledge_pipeline.search.statistics import Statistics
 from knowledge_pipeline.search.vectors import Meaning
-from knowledge_pipeline.store.queries import fetch
+from knowledge_pipeline.store.queries import array, fetch, text_array
 
 POOL = 300  # notes looked at in each way, so that the work does not grow with the store
 POSTINGS = 3000
@@ -60,7 +59,7 @@ def gather(
         "upstream": array(upstream),
         "reach": array([*reading.anchor_ids, *upstream]),
         "wanted": array(wanted),
-        "term_keys": "{" + ",".join(f'"{key}"' for key in term_keys) + "}",  # a key has only letters and digits
+        "term_keys": text_array(term_keys),
         "model": meaning.space.id if meaning else 0,
         "vector": meaning.vector if meaning else None,
         "pool": POOL,

@@ -22,6 +22,9 @@ MOST_VALUES = 20
 _CODE = re.compile(r"\b(?:[^\W\d_]{1,3}\d{1,4}|\d{1,2}[^\W\d_]{1,2}\d{0,2}(?<!st|nd|rd|th)|[A-Z]{2,5})\b")
 # The pieces of an id such as 0b9a75d9 are no words, and would meet the 9 of any note.
 _ID = re.compile(r"\b(?=[\w-]{0,64}?\d[a-f]+\d)[\da-f][\da-f-]{5,63}\b", re.IGNORECASE)
+# What may stand before and after a value. 7 is not in 17, nor in 1.7.
+_WHOLE = re.compile(r"(?<!\w)(?<!\d[.,-])"), re.compile(r"(?!\w|[.,-]\d)")
+_QUOTED = re.compile(r"""(?<=(?<!\w)(?<!\d[.,-])['"`])"""), re.compile(r"""['"`](?!\w|[.,-]\d)""")
 
 
 @dataclass(frozen=True)
@@ -96,23 +99,33 @@ def mentioning(reading: Reading, texts: Sequence[str], anywhere: Mask, on_tables
     The more ordinary a value is, the nearer a note must be filed: a number on a column that is read, a word on a table
     that is read, and a name, a code or a quoted word anywhere.
     """
-    picked = np.zeros(len(texts), bool)
 
-    def having(pattern: str, among: Mask, flags: int = re.IGNORECASE) -> Mask:
-        whole = re.compile(rf"(?<!\w)(?<!\d[.,-]){pattern}(?!\w|[.,-]\d)", flags)
-        return np.array([bool(wanted and whole.search(text)) for wanted, text in zip(among, texts, strict=True)])
+    def having(value: str, among: Mask, *, by_case: bool = False, quoted: bool = False) -> set[int]:
+        spelled, wanted = (texts, value) if by_case else (lowered, value.lower())
+        likely = (at for at in among.nonzero()[0].tolist() if wanted in spelled[at])
+        return {at for at in likely if _holds(spelled[at], wanted, quoted)}
 
-    found = [having(re.escape(code), anywhere, re.IGNORECASE * (not code.isalpha())) for code in _codes(reading)]
+    lowered = [text.lower() for text in texts]
+    found = [having(code, anywhere, by_case=code.isalpha()) for code in _codes(reading)]
     for value in reading.values[:MOST_VALUES]:
-        written = re.escape(value)
         if len(value) < 2 or not any(map(str.isalpha, value)):
-            found.append(having(written, anywhere & on_column))
+            found.append(having(value, anywhere & on_column))
         else:
-            as_name = f"""['"`]{written}['"`]""" if value.islower() else written
-            found.append(having(written, anywhere & on_tables) | having(as_name, anywhere, 0))
-    for notes in found:
-        picked |= notes & (notes.sum() <= FEW)
+            as_name = having(value, anywhere, by_case=True, quoted=value.islower())
+            found.append(having(value, anywhere & on_tables) | as_name)
+    picked = np.zeros(len(texts), bool)
+    picked[[at for notes in found if len(notes) <= FEW for at in notes]] = True
     return picked
+
+
+def _holds(text: str, value: str, quoted: bool) -> bool:
+    """Whether the value stands whole in the text. A pattern for each value would take longer to compile than to use."""
+    opening, closing = _QUOTED if quoted else _WHOLE
+    start = -1
+    while (start := text.find(value, start + 1)) >= 0:
+        if opening.match(text, start) and closing.match(text, start + len(value)):
+            return True
+    return False
 
 
 def _codes(reading: Reading) -> list[str]:

@@ -50,6 +50,8 @@ class Visit:
 class Delivering(View):
     """A reply that hands notes over."""
 
+    needs_no_notice: bool = Field(default=False, exclude=True)  # the store said so while the notes were chosen
+
     def deliveries(self) -> dict[Via, list[int]]:
         raise NotImplementedError
 
@@ -102,6 +104,7 @@ class Advice(Pushed):
             notes=list({note.id: note for advice in several for note in advice.notes}.values()),
             notes_omitted=max((advice.notes_omitted for advice in several), default=0),
             notes_unreviewed=max((advice.notes_unreviewed or 0 for advice in several), default=0) or None,
+            needs_no_notice=any(advice.needs_no_notice for advice in several[-1:]),
             why={note_id: reason for advice in several for note_id, reason in advice.why.items()},
             corrected_sql=";\n".join(advice.corrected_sql for advice in several if advice.corrected_sql) or None,
             warnings=listed("warnings"),

@@ -3,9 +3,11 @@
 import getpass
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.settings import PersonaSettings, Settings, nearest
+from knowledge_pipeline.store.queries import text_array
 from knowledge_pipeline.tools import default_tools
 
 ADMIN = "admin"
@@ -23,10 +25,10 @@ class Caller:
     def is_admin(self) -> bool:
         return self.persona == ADMIN
 
-    @property
+    @cached_property
     def visibility(self) -> dict[str, object]:
         """The parameters of the SQL function `note_visible(r, :caller, :persona, :usable)`."""
-        return {"caller": self.user, "persona": self.persona, "usable": list(self.connections)}
+        return {"caller": self.user, "persona": self.persona, "usable": text_array(self.connections)}
 
     def require_admin(self, action: str) -> None:
         if not self.is_admin:

@@ -15,11 +15,10 @@ from knowledge_pipeline.catalog.subjects import Subject, SubjectKind
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status, Trust
 from knowledge_pipeline.search.matching import Query
-from knowledge_pipeline.search.profiles import array
 from knowledge_pipeline.search.ranking import Standing
 from knowledge_pipeline.search.statistics import Floats
 from knowledge_pipeline.search.vectors import Meaning, Space, in_space
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries, text_array
 
 QUERIES = named_queries("search")
 POSTINGS = 2000  # notes that keyword search scores at first, taken by their rarest terms
@@ -68,7 +67,8 @@ class Candidates:
     def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[int]:
         """Common terms are looked up only if the rare ones give fewer than `at_least` notes."""
         statement = self._statement("by_terms_within" if self.filters.subject else "by_terms")
-        scoring = {"weights": query.weights(), "exact": array(query.exact), "limit": limit}
+        exact = {"exact": array(query.exact), "has_exact": bool(len(query.exact))}
+        scoring = {"weights": query.weights(), "limit": limit, **exact}
         postings = POSTINGS
         while True:
             keys = query.rarest(postings)
@@ -135,7 +135,7 @@ class Candidates:
         filters = self.filters
         return {
             **self.caller.visibility,
-            "connections": None if filters.connections is None else list(filters.connections),
+            "connections": None if filters.connections is None else text_array(filters.connections),
             "kinds": array(filters.kinds or Kind),
             "statuses": array(filters.statuses or LIVE),
             "owner": filters.owner,

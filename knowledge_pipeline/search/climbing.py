@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 from knowledge_pipeline.catalog.lineage.inheritance import Inherited
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.search.natures import explains_values
-from knowledge_pipeline.search.profiles import array
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries
 
 QUERIES = named_queries("climbing")
 MOST = 300

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from knowledge_pipeline.embedding.model import EmbeddingError, in_background
+from knowledge_pipeline.embedding.model import EmbeddingError
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
@@ -28,6 +29,7 @@ BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # how many candidates each way g
 DEEP_BY_TERMS, DEEP_BY_MEANING, DEEP_BY_SUBJECT = 400, 100, 10_000  # for the pages after those
 JUDGED = 10  # `nothing_close` looks at this many of the best notes
 Scored = dict[int, dict[str, float]]  # each note's signals, best note first
+_EMBEDDING = ThreadPoolExecutor(64, thread_name_prefix="embedding")  # the model is slower on a thread that is new
 
 
 class Strategy(StrEnum):
@@ -102,7 +104,7 @@ def _by_query(
 ) -> "_ByQuery":
     """Look the words up in the store while the model embeds them."""
     embedder = embedder if strategy is Strategy.SEMANTIC else None
-    embedding = in_background(partial(embed_question, embedder, words)) if embedder else None
+    embedding = _EMBEDDING.submit(embed_question, embedder, words) if embedder else None
     query = Query.typed(words, current_statistics(candidates.db))
     by_terms = partial(candidates.by_terms, query, max(BY_TERMS, limit))
 

@@ -6,10 +6,10 @@ from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.search.natures import nature_of
-from knowledge_pipeline.search.profiles import array, profile_of
+from knowledge_pipeline.search.profiles import profile_of
 from knowledge_pipeline.search.terms import VERSION
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import array, fetch, named_queries
 
 QUERIES = named_queries("search_index")
 BATCH = 2000

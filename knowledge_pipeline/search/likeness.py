@@ -50,7 +50,7 @@ def embed_question(embedder: Embedder, words: str) -> tuple[Vectors, Scale]:
 
 def likeness_of(cosines: Floats, scale: Scale | None) -> Floats | None:
     """Each note's likeness, or None if no note has a vector. A note without one gets the median."""
-    known = cosines[~np.isnan(cosines)]
-    if scale is None or not len(known):
+    lacking = np.isnan(cosines)
+    if scale is None or lacking.all():
         return None
-    return scale.likeness(np.nan_to_num(cosines, nan=np.median(known)))
+    return scale.likeness(np.where(lacking, np.nanmedian(cosines), cosines) if lacking.any() else cosines)

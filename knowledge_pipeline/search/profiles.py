@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from itertools import chain, islice
 
 import numpy as np
@@ -44,8 +43,3 @@ def merged(terms: Iterable[Term]) -> list[Term]:
 def sparse_vector(weights: Mapping[int, float]) -> str:
     """A `sparsevec` literal. Keys count from 1, as in Postgres, and the library's indices from 0."""
     return SparseVector({key - 1: round(weight, 3) for key, weight in weights.items()}, KEYS).to_text()
-
-
-def array(items: Iterable[int | StrEnum]) -> str:
-    """A Postgres array literal. Unlike a list, it has one type for any values, so its statement is prepared once."""
-    return "{" + ",".join(map(str, items)) + "}"

@@ -13,7 +13,7 @@ from knowledge_pipeline.memory.doubts import as_read_by
 from knowledge_pipeline.memory.glossary import key_of_words, term_key, words_of
 from knowledge_pipeline.memory.notes import Kind, Note
 from knowledge_pipeline.search.terms import STOP_WORDS, spaced
-from knowledge_pipeline.store.queries import fetch, named_queries
+from knowledge_pipeline.store.queries import fetch, named_queries, text_array
 
 QUERIES = named_queries("ambient")
 TERM_WORDS = 10  # of the longest term that is recognised
@@ -50,7 +50,7 @@ def definitions(
         if not (wanted := {*keys}.union(*(phrase_keys(words) for _, words in users))):
             break
         defined = defaultdict(list)
-        for row in fetch(db, over_pushable("definitions"), {**scope, "term_keys": list(wanted)}):
+        for row in fetch(db, over_pushable("definitions"), {**scope, "term_keys": text_array(wanted)}):
             defined[row.key].append(row)
         used = [(user, key) for user, words in users for key in _longest(words, defined)]
         users = []

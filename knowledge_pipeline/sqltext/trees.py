@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, Parser, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import find_all_in_scope
 from sqlglot.tokenizer_core import Token, TokenType
@@ -38,35 +38,33 @@ def parse(sql: str, dialect: str) -> exp.Expr | None:
     except UNFOLLOWABLE:
         return None
     found = [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
-    return _with_count(_with_in(found[0])) if len(found) == 1 else None
+    return _plainer(found[0]) if len(found) == 1 else None
 
 
-def _with_count(tree: exp.Expr) -> exp.Expr:
-    """DuckDB stores a view's `count(*)` as `count_star()`, which sqlglot does not know for an aggregate."""
-    for call in [call for call in tree.find_all(exp.Anonymous) if call.name.lower() == "count_star"]:
-        call.replace(exp.Count(this=exp.Star()))
-    return tree
-
-
-def _with_in(tree: exp.Expr) -> exp.Expr:
-    """`= ANY` and `<> ALL` become IN and NOT IN. Postgres stores its views so, and sqlglot reads Snowflake so."""
-    for node in list(tree.find_all(exp.Any, exp.All)):
-        test, listed = node.parent, node.this.unnest()
-        while isinstance(listed, exp.Cast):
-            listed = listed.this.unnest()
-        if isinstance(test, exp.EQ if isinstance(node, exp.Any) else exp.NEQ) and isinstance(
-            listed, exp.Array | exp.Query
-        ):
-            among = (
-                {"query": exp.Subquery(this=listed)}
-                if isinstance(listed, exp.Query)
-                else {"expressions": listed.expressions}
-            )
-            member = exp.In(this=test.this, **among)
-            plain = member if isinstance(node, exp.Any) else exp.Not(this=member)
+def _plainer(tree: exp.Expr) -> exp.Expr:
+    """Undoes the spellings in which engines store their views."""
+    for node in list(tree.find_all(exp.Anonymous, exp.Any, exp.All)):
+        if isinstance(node, exp.Anonymous):
+            if node.name.lower() == "count_star":  # DuckDB's, which sqlglot does not know for an aggregate
+                node.replace(exp.Count(this=exp.Star()))
+        elif (test := node.parent) and (plain := _as_in(test, node)):
             tree = plain if test is tree else tree
             test.replace(plain)
     return tree
+
+
+def _as_in(test: exp.Expr, node: exp.Expr) -> exp.Expr | None:
+    """`= ANY` and `<> ALL` as IN and NOT IN. Postgres stores its views so, and sqlglot reads Snowflake so."""
+    listed, is_any = node.this.unnest(), isinstance(node, exp.Any)
+    while isinstance(listed, exp.Cast):
+        listed = listed.this.unnest()
+    if not (isinstance(test, exp.EQ if is_any else exp.NEQ) and isinstance(listed, exp.Array | exp.Query)):
+        return None
+    among = (
+        {"query": exp.Subquery(this=listed)} if isinstance(listed, exp.Query) else {"expressions": listed.expressions}
+    )
+    member = exp.In(this=test.this, **among)
+    return member if is_any else exp.Not(this=member)
 
 
 def _without_value(tokens: Sequence[Token]) -> list[Token]:
@@ -81,14 +79,16 @@ def _without_value(tokens: Sequence[Token]) -> list[Token]:
 
 
 def _depth(tokens: Sequence[Token]) -> int:
-    """Of brackets, CASEs and runs of operators such as NOT NOT."""
-    deepest = brackets = cases = run = 0
-    for token in tokens:
+    """Of brackets, CASEs, types such as ARRAY<ARRAY<INT>>, and runs of operators such as NOT NOT."""
+    deepest = brackets = cases = types = run = 0
+    for before, token in pairwise([tokens[-1], *tokens]):
         kind = token.token_type
+        opens_type = kind is TokenType.LT and before.token_type in Parser.NESTED_TYPE_TOKENS
+        types = max(0, types + opens_type - (kind is TokenType.GT))
         brackets += 0 if kind in STRINGS or kind is TokenType.IDENTIFIER else nesting(token.text)
         cases = max(0, cases + (kind is TokenType.CASE) - (kind is TokenType.END))
         run = run + 1 if kind in _PREFIXES else 0
-        deepest = max(deepest, brackets + cases + run)
+        deepest = max(deepest, brackets + cases + types + run)
     return deepest
 
 

@@ -1,12 +1,14 @@
 """Named queries, from the files in `sql/queries`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from psycopg.rows import namedtuple_row
+from psycopg import RawCursor
+from psycopg.rows import RowMaker, namedtuple_row
 from sqlalchemy import Connection, TextClause, text
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
@@ -23,13 +25,40 @@ def named_queries(file: str) -> dict[str, TextClause]:
     return {name: text(body.strip()) for name, body in zip(parts[::2], parts[1::2], strict=True)}
 
 
+def array(items: Iterable[int | StrEnum]) -> str:
+    """A Postgres array literal. Unlike a list, it has one type for any values, so its statement is prepared once."""
+    return "{" + ",".join(map(str, items)) + "}"
+
+
+def text_array(items: Iterable[str]) -> str:
+    """The same for any text. The driver takes ten times as long to send a list."""
+    return "{" + ",".join('"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"' for item in items) + "}"
+
+
 def fetch(db: Connection, query: TextClause, parameters: Mapping[str, object]) -> list[Any]:
     """Runs a query straight on the driver, for named tuples. It is for hot paths, where SQLAlchemy doubles the cost."""
-    if query not in db.info:  # a cursor that repeats its statement keeps its converters
-        db.info[query] = db.connection.cursor(row_factory=namedtuple_row)
-    return list(db.info[query].execute(_for_driver(query), parameters).fetchall())
+    if query not in db.info:
+        db.info[query] = _Repeated(db, query)
+    repeated: _Repeated = db.info[query]
+    return repeated.run(parameters)
+
+
+class _Repeated:
+    """A query on one connection. Its text, its converters and the class of its rows are worked out once."""
+
+    def __init__(self, db: Connection, query: TextClause) -> None:
+        self._sql, self._names = _for_driver(query)
+        self._cursor = RawCursor(cast("Any", db.connection.driver_connection))
+        self._row: RowMaker[Any] | None = None
+
+    def run(self, parameters: Mapping[str, object]) -> list[Any]:
+        rows = self._cursor.execute(self._sql, [parameters[name] for name in self._names], binary=True).fetchall()
+        self._row = self._row or namedtuple_row(self._cursor)
+        return [*map(self._row, rows)]
 
 
 @cache
-def _for_driver(query: TextClause) -> str:
-    return str(query.compile(dialect=PGDialect_psycopg(paramstyle="pyformat")))  # type: ignore[no-untyped-call]
+def _for_driver(query: TextClause) -> tuple[bytes, list[str]]:
+    """The text with numbered parameters, and their names."""
+    compiled = query.compile(dialect=PGDialect_psycopg(paramstyle="numeric_dollar"))  # type: ignore[no-untyped-call]
+    return str(compiled).encode(), compiled.positiontup or []

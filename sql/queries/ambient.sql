@@ -1,7 +1,7 @@
 -- name: pushable
 -- The notes that may come unasked, if they are `allowed`, and those that the session has had. It opens each query below.
 WITH pushable AS NOT MATERIALIZED (
-    SELECT id, anchor_ids, subject_ids, connections, terms, term_keys, trust, reviewed, created_at,
+    SELECT id, text, anchor_ids, subject_ids, connections, terms, term_keys, trust, reviewed, created_at,
            kind = 'catalog' AS catalog, source IS NOT NULL AND kind IN ('fix', 'pattern', 'warning') AS mined,
            may_push(kind, owner, reviewed, :caller, :share_unreviewed) AS allowed, kind,
            content_hash, CASE kind WHEN 'catalog' THEN split_part(coalesce(source_key, ''), ' ', 1) END AS topic
@@ -55,15 +55,16 @@ WITH pushable AS NOT MATERIALIZED (
     FROM found WHERE NOT catalog
 )
 SELECT best.id, profile, nature, termed, catalog, topic, mined, reviewed, on_column, on_tables,
-       (SELECT text FROM memory_records WHERE id = best.id), subject_ids[1] AS subject,
+       text, subject_ids[1] AS subject,
        subject_ids && CAST(:wholes AS bigint[]) AS on_whole,
        -- dbt and DataHub give a note to a column that has only tests or tags, too.
-       topic NOT IN ('dbt', 'datahub') OR (
+       NOT catalog OR topic NOT IN ('dbt', 'datahub') OR (
            SELECT bool_or(description <> '') FROM catalog_annotations WHERE entity_id = subject_ids[1]
        ) AS describes,
        subject_ids = '{}' AS unfiled, NOT anchor_ids <@ subject_ids AS on_part,
-       (SELECT CAST(count(*) FILTER (WHERE anchor = ANY (CAST(:reach AS bigint[]) || CAST(:columns AS bigint[]))) AS real)
-               / greatest(count(*), 1) FROM unnest(anchor_ids) AS anchor) AS share_read,
+       (SELECT count(*) FROM (SELECT unnest(anchor_ids)) own (anchor)
+        WHERE anchor = ANY (CAST(:reach AS bigint[])) OR anchor = ANY (CAST(:columns AS bigint[])))
+       / CAST(greatest(cardinality(anchor_ids), 1) AS real) AS share_read,
        CASE WHEN on_tables AND NOT anchor_ids && CAST(:anchors AS bigint[]) THEN (
            SELECT min(array_position(CAST(:upstream AS bigint[]), subject)) FROM unnest(subject_ids) AS subject
        ) END AS upstream,

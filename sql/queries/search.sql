@@ -26,7 +26,8 @@ ORDER BY e.id DESC LIMIT 1
 SELECT ARRAY(
     SELECT s.id FROM (
         SELECT note_id FROM note_terms WHERE keys && (SELECT CAST(:keys AS integer[]))
-        ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
+        ORDER BY (weights <#> CAST(:weights AS sparsevec))
+                 - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END, note_id DESC OFFSET 0
     ) scored, LATERAL (SELECT id FROM allowed WHERE id = note_id OFFSET 0) s
     LIMIT (SELECT :limit)
 )
@@ -38,7 +39,8 @@ SELECT ARRAY(
         SELECT note_id FROM note_terms
         WHERE keys && (SELECT CAST(:keys AS integer[]))
           AND (anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR note_id = ANY (CAST(:inherited AS bigint[])))
-        ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
+        ORDER BY (weights <#> CAST(:weights AS sparsevec))
+                 - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END, note_id DESC OFFSET 0
     ) scored, LATERAL (SELECT id FROM allowed WHERE id = note_id OFFSET 0) s
     LIMIT (SELECT :limit)
 )
