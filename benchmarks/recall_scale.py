@@ -101,7 +101,8 @@ def hnsw_overlap(home, queries):
         candidates = Candidates(db, runtime.caller(ANALYST, "analyst"), Filters())
         for vector in runtime.embedder.embed_quickly([query["question"] for query in queries], Purpose.QUERY):
             meaning = meaning_of(db, runtime.embedder, vector)
-            shares.append(len({*candidates.by_meaning_exactly(meaning, 10)} & {*candidates.by_meaning(meaning, 30)}))
+            exact, indexed = candidates.by_meaning_exactly(meaning, 10), candidates.by_meaning(meaning, 30)
+            shares.append(len({row.id for row in exact} & {row.id for row in indexed}))
     return np.mean(shares) / 10
 
 

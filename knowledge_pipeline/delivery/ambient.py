@@ -145,17 +145,18 @@ def _search(
     candidates = Candidates(db, caller, Filters((reading.connection,) if reading.connection else None, _ASKABLE))
     valued = words.literals if any(map(str.isalpha, "".join(reading.values))) else []
     ids = [
-        note_id
+        row.id
         for terms, most in ((words.asked, BY_TERMS), (valued, BY_VALUES))
         if terms
-        for note_id in candidates.by_terms(Query(terms, statistics), most, at_least=1)
+        for row in candidates.by_terms(Query(terms, statistics), most, at_least=1)
     ]
     if embedder:
         with suppress(EmbeddingError):  # keywords will do
             vector, scale = embed_question(embedder, reading.question or "")
             meaning = meaning_of(db, embedder, vector)
             if meaning.space.id:
-                return [*ids, *candidates.by_meaning(meaning, BY_MEANING, at_least=1)], meaning, scale
+                nearest = candidates.by_meaning(meaning, BY_MEANING, at_least=1)
+                return [*ids, *(row.id for row in nearest)], meaning, scale
     return ids, None, None
 
 

@@ -1,10 +1,10 @@
 """Ask the store for the notes that are worth ranking."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from knowledge_pipeline.memory.notes import LIVE, Kind, Note, Status, Trust
 from knowledge_pipeline.search.matching import Query
 from knowledge_pipeline.search.ranking import Standing
 from knowledge_pipeline.search.statistics import Floats
-from knowledge_pipeline.search.vectors import Meaning, Space, in_space
+from knowledge_pipeline.search.vectors import NO_SPACE, Meaning, Space, in_space
 from knowledge_pipeline.store.queries import array, fetch, named_queries, text_array
 
 QUERIES = named_queries("search")
@@ -49,75 +49,67 @@ class RankingFacts:
     standing: Standing
 
     @classmethod
-    def of(cls, rows: Sequence[Any]) -> Self | None:
-        if not rows:
+    def of(cls, rows: Iterable[Any], meaning: Meaning | None = None) -> Self | None:
+        """From rows that have `Evidence`, of which some may be the same note. None if there are none."""
+        if not (distinct := {row.id: row for row in rows}):
             return None
-        _, ids, profiles, cosines, connections, catalog, direct, *standing = zip(*rows, strict=True)
-        return cls(ids, profiles, np.array(cosines, float), connections, catalog, direct, Standing(*standing))
+        ids, profiles, vectors, connections, catalog, direct, *standing = zip(*distinct.values(), strict=True)
+        cosines = meaning.cosines(vectors) if meaning else np.full(len(ids), np.nan)
+        return cls(ids, profiles, cosines, connections, catalog, direct, Standing(*standing))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Asks for all that `RankingFacts` needs of each note that is found."""
+
+    space: Space = NO_SPACE  # of its vector
+    subjects: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Every method gives only notes that the caller may see and that pass the filters."""
+    """Every method gives only notes that the caller may see and that pass the filters.
+
+    A note that is found is a row with its `id`, and any `evidence`.
+    """
 
     db: Connection
     caller: Caller
     filters: Filters
+    evidence: Evidence | None = None
 
-    def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[int]:
+    def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[Any]:
         """Common terms are looked up only if the rare ones give fewer than `at_least` notes."""
-        statement = self._statement("by_terms_within" if self.filters.subject else "by_terms")
+        statement = self._finding("by_terms_within" if self.filters.subject else "by_terms")
         exact = {"exact": array(query.exact), "has_exact": bool(len(query.exact))}
         scoring = {"weights": query.weights(), "limit": limit, **exact}
         postings = POSTINGS
         while True:
             keys = query.rarest(postings)
-            ids: list[int] = self._run(statement, keys=array(keys), **scoring)[0].array
-            if len(ids) >= at_least or len(keys) == len(query.keys):
-                return ids
+            rows = self._run(statement, keys=array(keys), **scoring)
+            if len(rows) >= at_least or len(keys) == len(query.keys):
+                return rows
             postings *= 8
 
-    def by_meaning(self, meaning: Meaning, limit: int, at_least: int = 0) -> list[int]:
+    def by_meaning(self, meaning: Meaning, limit: int, at_least: int = 0) -> list[Any]:
         """From the HNSW index, unless the filters leave fewer than `at_least` of the notes that it reaches."""
-        with suppress(psycopg.InternalError):  # the index is damaged
-            statement = in_space(self._statement("by_meaning"), meaning.space)
-            if len(ids := self._run(statement, vector=meaning.vector, limit=limit)[0].array) >= at_least:
-                return list(ids)
+        if not self.filters.subject:
+            with suppress(psycopg.InternalError):  # the index is damaged, until `note_embeddings` builds it anew
+                statement = in_space(self._finding("by_meaning"), meaning.space)
+                if len(rows := self._run(statement, **meaning.parameters, limit=limit)) >= at_least:
+                    return rows
         return self.by_meaning_exactly(meaning, limit)
 
-    def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[int]:
-        statement = self._statement(self._without_index)
-        return list(self._run(statement, model=meaning.space.id, vector=meaning.vector, limit=limit)[0].array)
+    def by_meaning_exactly(self, meaning: Meaning, limit: int) -> list[Any]:
+        statement = self._finding("by_meaning_within" if self.filters.subject else "by_meaning_exactly")
+        return self._run(statement, **meaning.parameters, limit=limit)
 
-    def by_subject(self, subject: Subject, limit: int) -> list[int]:
-        return list(self._run(self._statement("by_subject"), subject=subject.id, limit=limit)[0].array)
+    def by_subject(self, subject: Subject, limit: int) -> list[Any]:
+        return self._run(self._finding("by_subject"), subject=subject.id, limit=limit)
 
     def linked(self, ids: Collection[int]) -> list[tuple[int | None, int]]:
         """Pairs of one of the notes, or None for the subject, and a note that is one link away from it."""
         return [(row.origin, row.id) for row in self._run(self._statement("linked"), ids=array(ids))]
-
-    def evidence(
-        self,
-        ids: Collection[int],
-        meaning: Meaning | None,
-        subjects: Collection[int] = (),
-        nearest: int = 0,
-        at_least: int = 0,
-    ) -> RankingFacts | None:
-        """What the ranking needs to know of these notes, and of the `nearest` by meaning. None if there are no notes.
-
-        The nearest come from the HNSW index, unless the filters leave fewer than `at_least` of those that it reaches.
-        """
-        space, vector = (meaning.space, meaning.vector) if meaning else (Space(0, 0), None)
-        run = partial(self._run, ids=array(ids), model=space.id, vector=vector, subjects=array(subjects), limit=nearest)
-        if not (meaning and nearest):
-            return RankingFacts.of(run(self._statement("evidence")))
-        if not self.filters.subject:
-            with suppress(psycopg.InternalError):  # the index is damaged, until `note_embeddings` builds it anew
-                rows = run(in_space(self._statement("evidence", "by_meaning"), space))
-                if sum(row.is_near for row in rows) >= at_least:
-                    return RankingFacts.of(rows)
-        return RankingFacts.of(run(self._statement("evidence", self._without_index)))
 
     def notes(self, ids: Sequence[int]) -> list[Note]:
         """In the order given, and in their state at `as_of`."""
@@ -132,7 +124,7 @@ class Candidates:
 
     @cached_property
     def _parameters(self) -> dict[str, object]:
-        filters = self.filters
+        filters, evidence = self.filters, self.evidence or Evidence()
         return {
             **self.caller.visibility,
             "connections": None if filters.connections is None else text_array(filters.connections),
@@ -143,14 +135,15 @@ class Candidates:
             "anchors": array(_anchors(self.db, filters.subject) if filters.subject else ()),
             "include_stale": filters.include_stale,
             "as_of": filters.as_of,
+            "model": evidence.space.id,
+            "subjects": array(evidence.subjects),
         }
 
-    @property
-    def _without_index(self) -> str:
-        return "by_meaning_within" if self.filters.subject else "by_meaning_exactly"
+    def _finding(self, name: str) -> TextClause:
+        return self._statement("evidence" if self.evidence else "ids", name)
 
-    def _statement(self, name: str, nearest: str = "not_by_meaning") -> TextClause:
-        return _composed(name, "state_then" if self.filters.as_of else "state_now", nearest)
+    def _statement(self, name: str, found: str | None = None) -> TextClause:
+        return _composed(name, "state_then" if self.filters.as_of else "state_now", found)
 
     def _run(self, statement: TextClause, **parameters: object) -> list[Any]:
         return fetch(self.db, statement, self._parameters | parameters)
@@ -169,6 +162,8 @@ def _anchors(db: Connection, subject: Subject) -> list[int]:
 
 
 @cache
-def _composed(name: str, state: str, nearest: str) -> TextClause:
-    allowed = QUERIES["allowed"].text.replace("{state}", QUERIES[state].text)
-    return text(allowed + "\n" + QUERIES[name].text.replace("{nearest}", QUERIES[nearest].text))
+def _composed(name: str, state: str, found: str | None) -> TextClause:
+    whole = f"{QUERIES['allowed'].text}\n{QUERIES[name].text}"
+    for place, part in (("state", state), ("found", found), ("closest_words", "closest_words")):
+        whole = whole.replace(f"{{{place}}}", QUERIES[part].text if part else "")
+    return text(whole)

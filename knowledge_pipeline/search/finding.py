@@ -1,13 +1,13 @@
 """Find notes by their words, their meaning or their subject."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,12 +17,12 @@ from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.search import ranking
-from knowledge_pipeline.search.candidates import Candidates, Filters, RankingFacts
+from knowledge_pipeline.search.candidates import Candidates, Evidence, Filters, RankingFacts
 from knowledge_pipeline.search.closeness import may_answer
 from knowledge_pipeline.search.likeness import Scale, embed_question, likeness_of
 from knowledge_pipeline.search.matching import Matches, Query
 from knowledge_pipeline.search.statistics import current_statistics
-from knowledge_pipeline.search.vectors import Meaning, meaning_of
+from knowledge_pipeline.search.vectors import NO_SPACE, Meaning, meaning_of, space_of
 from knowledge_pipeline.store.database import Store
 
 BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # how many candidates each way gives
@@ -78,8 +78,10 @@ def search(
 ) -> Found:
     strategy = _strategy(request, embedder)
     words = None if strategy is Strategy.SUBJECT else request.query
+    embedder = embedder if strategy is Strategy.SEMANTIC else None
     with store.reading() as db:
-        candidates = Candidates(db, caller, request)
+        space = space_of(db, embedder) if embedder else NO_SPACE
+        candidates = Candidates(db, caller, request, Evidence(space, [request.subject.id] if request.subject else ()))
         by_query = _by_query(candidates, embedder, strategy, words, request.limit, semantic_weight) if words else None
         scorer: _Scorer = by_query or _BySubject(candidates)
         end = request.offset + request.limit
@@ -103,7 +105,6 @@ def _by_query(
     candidates: Candidates, embedder: Embedder | None, strategy: Strategy, words: str, limit: int, weight: float
 ) -> "_ByQuery":
     """Look the words up in the store while the model embeds them."""
-    embedder = embedder if strategy is Strategy.SEMANTIC else None
     embedding = _EMBEDDING.submit(embed_question, embedder, words) if embedder else None
     query = Query.typed(words, current_statistics(candidates.db))
     by_terms = partial(candidates.by_terms, query, max(BY_TERMS, limit))
@@ -150,7 +151,7 @@ class _Scorer(Protocol):
 class _ByQuery:
     candidates: Candidates
     query: Query
-    by_words: list[int]  # the likeliest notes by their words
+    by_words: list[Any]  # the likeliest notes by their words
     meaning: Meaning | None = None
     scale: Scale | None = None
     semantic_weight: float = 0
@@ -161,11 +162,12 @@ class _ByQuery:
         return self._score(self.by_words, max(BY_MEANING, limit), at_least=limit)
 
     def deep(self) -> Scored:
-        ids = self.candidates.by_terms(self.query, DEEP_BY_TERMS, at_least=DEEP_BY_TERMS)
-        return self._score(ids, DEEP_BY_MEANING, at_least=DEEP_BY_MEANING)[0]
+        by_words = self.candidates.by_terms(self.query, DEEP_BY_TERMS, at_least=DEEP_BY_TERMS)
+        return self._score(by_words, DEEP_BY_MEANING, at_least=DEEP_BY_MEANING)[0]
 
-    def _score(self, ids: Collection[int], nearest: int, at_least: int) -> tuple[Scored, bool]:
-        found = self.candidates.evidence(ids, self.meaning, nearest=nearest, at_least=at_least)
+    def _score(self, by_words: list[Any], nearest: int, at_least: int) -> tuple[Scored, bool]:
+        by_meaning = self.candidates.by_meaning(self.meaning, nearest, at_least) if self.meaning else []
+        found = RankingFacts.of([*by_words, *by_meaning], self.meaning)
         if not found:
             return {}, False
         likeness, matches = likeness_of(found.cosines, self.scale), Matches(found.profiles, self.query)
@@ -189,7 +191,7 @@ class _BySubject:
 
     def _score(self, limit: int) -> Scored:
         subject = self.candidates.filters.subject
-        found = subject and self.candidates.evidence(self.candidates.by_subject(subject, limit), None, [subject.id])
+        found = subject and RankingFacts.of(self.candidates.by_subject(subject, limit))
         if not found:
             return {}
         written, direct = ~np.array(found.catalog), np.array(found.direct)

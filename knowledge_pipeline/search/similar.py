@@ -11,11 +11,11 @@ from knowledge_pipeline.embedding.model import EmbeddingError, Purpose
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.memory.callers import Caller
 from knowledge_pipeline.memory.notes import Draft, Kind, Note
-from knowledge_pipeline.search.candidates import Candidates, Filters
+from knowledge_pipeline.search.candidates import Candidates, Evidence, Filters, RankingFacts
 from knowledge_pipeline.search.matching import Matches, Query
 from knowledge_pipeline.search.statistics import current_statistics
 from knowledge_pipeline.search.terms import WORD, subject_terms, terms_of
-from knowledge_pipeline.search.vectors import Meaning, meaning_of, passage_of, stored_meaning
+from knowledge_pipeline.search.vectors import NO_SPACE, Meaning, meaning_of, passage_of, stored_meaning
 from knowledge_pipeline.store.database import Store
 
 MOST = 3
@@ -51,9 +51,11 @@ def _nearest(
     meaning: Meaning | None,
 ) -> list[Note]:
     kinds = (Kind.PREFERENCE,) if claim.kind is Kind.PREFERENCE else (Kind.INSIGHT, Kind.NOTE)
-    candidates = Candidates(db, caller, Filters(tuple(claim.connections) or None, kinds, include_stale=True))
+    filters = Filters(tuple(claim.connections) or None, kinds, include_stale=True)
+    candidates = Candidates(db, caller, filters, Evidence(meaning.space if meaning else NO_SPACE, subject_ids))
     query = Query(chain(terms_of(claim.text), subject_terms(subjects)), current_statistics(db))
-    found = candidates.evidence(candidates.by_terms(query, CANDIDATES), meaning, subject_ids, nearest=CANDIDATES)
+    by_meaning = candidates.by_meaning(meaning, CANDIDATES) if meaning else []
+    found = RankingFacts.of([*candidates.by_terms(query, CANDIDATES), *by_meaning], meaning)
     if not found:
         return []
     matches = Matches(found.profiles, query)

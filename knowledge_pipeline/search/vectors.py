@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from pgvector import HalfVector
 from sqlalchemy import Connection, TextClause, exc, text
 
@@ -13,6 +14,7 @@ from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.memory.notes import Note
 from knowledge_pipeline.search.index import notes_by_id
+from knowledge_pipeline.search.statistics import Floats
 from knowledge_pipeline.search.terms import spaced
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queries import fetch, named_queries
@@ -32,12 +34,29 @@ class Space:
     dimensions: int
 
 
+NO_SPACE = Space(0, 0)
+
+
 @dataclass(frozen=True)
 class Meaning:
     """A text's vector, and the model's vectors that it can be compared with."""
 
     space: Space
     vector: HalfVector
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        return {"model": self.space.id, "vector": self.vector}
+
+    def cosines(self, stored: Sequence[bytes | None]) -> Floats:
+        """With vectors as `halfvec_send` gives them. NaN for one that is missing, or is of another size."""
+        own = self.vector.to_numpy().astype(np.float32)
+        layout = np.dtype([("header", "V4"), ("values", ">f2", own.shape)])
+        usable = {at: one for at, one in enumerate(stored) if one and len(one) == layout.itemsize}
+        values = np.frombuffer(b"".join(usable.values()), layout)["values"].astype(np.float32)
+        cosines = np.full(len(stored), np.nan)
+        cosines[[*usable]] = np.einsum("ij,j->i", values, own)  # `@` would wake BLAS's threads
+        return cosines
 
 
 @dataclass(frozen=True)
@@ -119,12 +138,17 @@ def find_space(db: Connection, embedder: Embedder, dimensions: int | None = None
     return next((Space(*row) for row in fetch(db, QUERIES["model"], model)), None)
 
 
+def space_of(db: Connection, embedder: Embedder, dimensions: int | None = None) -> Space:
+    """The model's space, which is an empty one until a note's vector has been stored."""
+    model = embedder.provider, embedder.model
+    known: Space | None = db.info.get(model)  # a model's row never changes, so a connection looks it up once
+    if not known or dimensions not in (None, known.dimensions):
+        known = db.info[model] = find_space(db, embedder, dimensions)
+    return known or Space(0, dimensions or 0)
+
+
 def meaning_of(db: Connection, embedder: Embedder, vector: Vectors) -> Meaning:
-    """Pair a vector with its model's space, which is an empty one until a note's vector has been stored."""
-    model = embedder.provider, embedder.model, len(vector)
-    if not db.info.get(model):  # a model's row never changes, so a connection looks it up once
-        db.info[model] = find_space(db, embedder, len(vector))
-    return Meaning(db.info[model] or Space(0, len(vector)), HalfVector(vector))
+    return Meaning(space_of(db, embedder, len(vector)), HalfVector(vector))
 
 
 def stored_meaning(db: Connection, embedder: Embedder, note: Note) -> Meaning | None:

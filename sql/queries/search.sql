@@ -23,68 +23,71 @@ ORDER BY e.id DESC LIMIT 1
 
 -- name: by_terms
 -- The best notes among those with one of `keys`. OFFSET 0 keeps the order of work: score, then filter until enough pass.
-SELECT ARRAY(
-    SELECT s.id FROM (
-        SELECT note_id FROM note_terms WHERE keys && (SELECT CAST(:keys AS integer[]))
-        ORDER BY (weights <#> CAST(:weights AS sparsevec))
-                 - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END, note_id DESC OFFSET 0
-    ) scored, LATERAL (SELECT id FROM allowed WHERE id = note_id OFFSET 0) s
-    LIMIT (SELECT :limit)
-)
+SELECT s.* FROM (
+    SELECT note_id FROM note_terms WHERE keys && (SELECT CAST(:keys AS integer[]))
+    ORDER BY {closest_words}, note_id DESC OFFSET 0
+) scored, LATERAL (SELECT * FROM allowed WHERE id = note_id OFFSET 0) s
+LIMIT (SELECT :limit)
 
 -- name: by_terms_within
 -- The same among the notes on some subjects.
-SELECT ARRAY(
-    SELECT s.id FROM (
-        SELECT note_id FROM note_terms
-        WHERE keys && (SELECT CAST(:keys AS integer[]))
-          AND (anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR note_id = ANY (CAST(:inherited AS bigint[])))
-        ORDER BY (weights <#> CAST(:weights AS sparsevec))
-                 - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END, note_id DESC OFFSET 0
-    ) scored, LATERAL (SELECT id FROM allowed WHERE id = note_id OFFSET 0) s
-    LIMIT (SELECT :limit)
-)
+SELECT s.* FROM (
+    SELECT note_id FROM note_terms
+    WHERE keys && (SELECT CAST(:keys AS integer[]))
+      AND (anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR note_id = ANY (CAST(:inherited AS bigint[])))
+    ORDER BY {closest_words}, note_id DESC OFFSET 0
+) scored, LATERAL (SELECT * FROM allowed WHERE id = note_id OFFSET 0) s
+LIMIT (SELECT :limit)
+
+-- name: closest_words
+-- The order of those two: notes with all the `exact` terms first, then by the weights of the terms in common.
+(weights <#> CAST(:weights AS sparsevec)) - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END
 
 -- name: by_meaning
 -- The nearest notes among a thousand neighbours. The model's HNSW index is used only with its two numbers written in.
 -- By default it misses a small topic among large ones, and stops early. The statement sets that, as a pooler keeps no setting.
-SELECT ARRAY(
-    SELECT s.id FROM (
-        SELECT content_hash FROM note_embeddings WHERE model_id = {model}
-          AND (SELECT set_config('hnsw.ef_search', '150', true) || set_config('hnsw.iterative_scan', 'relaxed_order', true)) <> ''
-        ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT 1000
-    ) near, LATERAL (SELECT id FROM allowed WHERE content_hash = near.content_hash OFFSET 0) s
-    LIMIT (SELECT :limit)
-)
+SELECT s.* FROM (
+    SELECT content_hash FROM note_embeddings WHERE model_id = {model}
+      AND (SELECT set_config('hnsw.ef_search', '150', true) || set_config('hnsw.iterative_scan', 'relaxed_order', true)) <> ''
+    ORDER BY CAST(embedding AS halfvec({dimensions})) <#> CAST(:vector AS halfvec({dimensions})) LIMIT 1000
+) near, LATERAL (SELECT * FROM allowed WHERE content_hash = near.content_hash OFFSET 0) s
+LIMIT (SELECT :limit)
 
 -- name: by_meaning_exactly
 -- The nearest notes by comparing with each that is allowed, for filters that let few through. Any with no vector are last.
-SELECT ARRAY(
-    SELECT id FROM allowed s
-    ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
-              WHERE content_hash = s.content_hash AND model_id = :model), id DESC
-    LIMIT (SELECT :limit)
-)
+SELECT * FROM allowed s
+ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
+          WHERE content_hash = s.content_hash AND model_id = :model), id DESC
+LIMIT (SELECT :limit)
 
 -- name: by_meaning_within
 -- The same among the notes on some subjects.
-SELECT ARRAY(
-    SELECT id FROM allowed s WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR id = ANY (CAST(:inherited AS bigint[]))
-    ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
-              WHERE content_hash = s.content_hash AND model_id = :model), id DESC
-    LIMIT (SELECT :limit)
-)
-
--- name: not_by_meaning
--- No notes, for a search that has no vector.
-SELECT CAST('{}' AS bigint[])
+SELECT * FROM allowed s WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR id = ANY (CAST(:inherited AS bigint[]))
+ORDER BY (SELECT embedding <#> CAST(:vector AS halfvec) FROM note_embeddings
+          WHERE content_hash = s.content_hash AND model_id = :model), id DESC
+LIMIT (SELECT :limit)
 
 -- name: by_subject
 -- The notes on some subjects: people's before the catalog's, those on the subject itself first, then the newest.
-SELECT ARRAY(
-    SELECT id FROM allowed WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR id = ANY (CAST(:inherited AS bigint[]))
-    ORDER BY kind = 'catalog', :subject = ANY (subject_ids) DESC, id DESC LIMIT (SELECT :limit)
-)
+SELECT * FROM allowed WHERE anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR id = ANY (CAST(:inherited AS bigint[]))
+ORDER BY kind = 'catalog', :subject = ANY (subject_ids) DESC, id DESC LIMIT (SELECT :limit)
+
+-- name: ids
+-- Of the notes that one of the queries above has {found}.
+SELECT id FROM ({found}) s
+
+-- name: evidence
+-- The same with what the ranking weighs. It has each vector, so that it can be read before the query's own is made.
+SELECT s.id, coalesce(t.profile, '') AS profile, halfvec_send(e.embedding) AS vector,
+       coalesce(s.connections[1], '') AS connection, s.kind = 'catalog' AS catalog,
+       s.subject_ids && CAST(:subjects AS bigint[]) AS direct,
+       s.trust, coalesce(u.usefulness, 0) AS usefulness, date_part('epoch', s.created_at) AS written
+FROM ({found}) s
+LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true
+LEFT JOIN LATERAL (SELECT usefulness FROM note_usage WHERE note_id = s.id OFFSET 0) u ON true
+LEFT JOIN LATERAL (
+    SELECT embedding FROM note_embeddings WHERE content_hash = s.content_hash AND model_id = :model OFFSET 0
+) e ON true
 
 -- name: linked
 -- The notes one link away from some notes, either way, and those that link to some subjects, which have no origin.
@@ -99,24 +102,6 @@ SELECT DISTINCT step.origin, s.id FROM (
     SELECT NULL, note_id FROM memory_links WHERE to_subject = ANY (CAST(:anchors AS bigint[]))
 ) step (origin, id), LATERAL (SELECT id FROM allowed WHERE id = step.id OFFSET 0) s
 ORDER BY s.id DESC LIMIT 1000
-
--- name: evidence
--- What the ranking weighs, for the given notes and for those that one of the queries by meaning finds, as {nearest}.
-SELECT given.is_near, s.id, coalesce(t.profile, '') AS profile, -(e.embedding <#> CAST(:vector AS halfvec)) AS cosine,
-       coalesce(s.connections[1], '') AS connection, s.kind = 'catalog' AS catalog,
-       s.subject_ids && CAST(:subjects AS bigint[]) AS direct,
-       s.trust, coalesce(u.usefulness, 0) AS usefulness, date_part('epoch', s.created_at) AS written
-FROM (
-    SELECT id, bool_or(is_near) AS is_near FROM (
-        SELECT unnest((SELECT CAST(:ids AS bigint[]))), false UNION ALL SELECT unnest(({nearest})), true
-    ) found (id, is_near) GROUP BY id
-) given
-CROSS JOIN LATERAL (SELECT * FROM allowed WHERE id = given.id OFFSET 0) s
-LEFT JOIN LATERAL (SELECT profile FROM note_terms WHERE note_id = s.id OFFSET 0) t ON true
-LEFT JOIN LATERAL (SELECT usefulness FROM note_usage WHERE note_id = s.id OFFSET 0) u ON true
-LEFT JOIN LATERAL (
-    SELECT embedding FROM note_embeddings WHERE content_hash = s.content_hash AND model_id = :model OFFSET 0
-) e ON true
 
 -- name: notes
 -- The notes, with their state at the time that the search asks about.
