@@ -14,6 +14,7 @@ from knowledge_pipeline.advice.findings import Finding, FindingKind
 from knowledge_pipeline.catalog.lineage.derivations import Grain
 from knowledge_pipeline.catalog.lineage.grains import Grains, Joined, Repeat, is_per_unit
 from knowledge_pipeline.catalog.lineage.graph import Lineage, kept_with_lineage
+from knowledge_pipeline.learning.fixes.spelling import words
 from knowledge_pipeline.sqltext.analysis import Statement
 from knowledge_pipeline.sqltext.inventory import Table
 from knowledge_pipeline.sqltext.scopes import Block, Blocks
@@ -60,22 +61,15 @@ def _findings(lineage: Lineage, blocks: Blocks) -> list[Finding]:
 def _grain(lineage: Lineage, table: Table) -> Grain:
     """Few warehouses declare all their links, so `product_id` counts as one if another table holds the products."""
     grain, things = lineage.grain(table), _things(lineage)
-    named = [(name, _words(found[1])[-1:]) for name in grain.plural if (found := _REFERENCE.fullmatch(name))]
-    links = [name for name, thing in named if things.intersection(thing) - {*_words(table.name)}]
+    named = [(name, words(found[1])[-1:]) for name in grain.plural if (found := _REFERENCE.fullmatch(name))]
+    links = [name for name, thing in named if things.intersection(thing) - {*words(table.name)}]
     return replace(grain, links=(*grain.links, *links))
 
 
 @kept_with_lineage
 def _things(lineage: Lineage) -> set[str]:
     """What the tables hold, going by the last word of their names."""
-    return {word for table in lineage.inventory.tables for word in _words(table.name)[-1:]}
-
-
-def _words(name: str) -> list[str]:
-    """The words of a name, each in the singular."""
-    return [
-        re.sub("ies$", "y", word.lower()).removesuffix("s") for word in re.findall(r"[A-Z]*[^\W_A-Z]*", name) if word
-    ]
+    return {word for table in lineage.inventory.tables for word in words(table.name)[-1:]}
 
 
 def _repeat(joined: Joined, call: exp.Expr) -> Repeat | None:
@@ -110,10 +104,10 @@ def _repeat(joined: Joined, call: exp.Expr) -> Repeat | None:
 
 def _counts_the_one(repeat: Repeat, call: exp.Expr, seems_to: bool) -> bool:
     """`count(o.id)` is often written for `count(*)`. Its alias says which is meant, if it names either table."""
-    said = {*_words(call.parent.alias)} if isinstance(call.parent, exp.Alias) else set()
-    if said.intersection(_words(repeat.many)[-1:]):
+    said = {*words(call.parent.alias)} if isinstance(call.parent, exp.Alias) else set()
+    if said.intersection(words(repeat.many)[-1:]):
         return False
-    return seems_to or bool(said.intersection(_words(repeat.one)[-1:]))
+    return seems_to or bool(said.intersection(words(repeat.one)[-1:]))
 
 
 def _is_a_share(block: Block, call: exp.Expr) -> bool:

@@ -1,6 +1,7 @@
 """The tables that a statement can name, in one shape for every engine."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,6 +58,16 @@ class Table:
     @property
     def qualified_name(self) -> str:
         return f"{self.schema}.{self.name}" if self.schema else self.name
+
+    def column(self, name: str) -> Column | None:
+        """The one of that name, or else of that name in another letter case."""
+        matches = (column for column in self.columns if column.name.casefold() == name.casefold())
+        return min(matches, key=lambda column: column.name != name, default=None)
+
+    def spelled(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The names as the table spells them. Empty unless all are its columns."""
+        found = tuple(column.name for name in names if (column := self.column(name)))
+        return found if len(found) == len(names) else ()
 
 
 @dataclass(frozen=True, eq=False)

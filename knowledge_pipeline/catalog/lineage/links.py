@@ -42,7 +42,7 @@ def declared_links(lineage: Lineage) -> list[Link]:
         links += derivation.recipe.references if derivation else ()
         for key in table.foreign_keys:
             if parent := lineage.inventory.find(key.table, key.schema, by_case=True):
-                columns, keys = _spelled(table, key.columns), _spelled(parent, key.references or parent.primary_key)
+                columns, keys = table.spelled(key.columns), parent.spelled(key.references or parent.primary_key)
                 if columns and len(columns) == len(keys):
                     links.append(Link(TableName.of(table), columns, TableName.of(parent), keys))
     return list(dict.fromkeys(links))
@@ -117,10 +117,3 @@ def _without_repeats(lineage: Lineage, paths: Iterable[Path]) -> dict[TableName,
 
 def _origin(lineage: Lineage, column: ColumnName) -> ColumnName:
     return copied_from(lineage, column)[-1] if column.name else column
-
-
-def _spelled(table: Table, names: Columns) -> Columns:
-    """As the table spells them, which a foreign key in SQLite need not. Empty if it lacks one."""
-    own = {column.name.casefold(): column.name for column in table.columns} | {c.name: c.name for c in table.columns}
-    found = tuple(filter(None, (own.get(name) or own.get(name.casefold()) for name in names if name)))
-    return found if len(found) == len(names) else ()

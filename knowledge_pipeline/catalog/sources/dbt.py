@@ -177,9 +177,7 @@ def locate(node: Node, inventory: Inventory) -> Table | None:
 
 
 def find_column(table: Table, name: str) -> Column | None:
-    name = name.strip(QUOTES)
-    matches = [column for column in table.columns if column.name.casefold() == name.casefold()]
-    return min(matches, key=lambda column: column.name != name, default=None)
+    return table.column(name.strip(QUOTES))
 
 
 def _documentation(subject: Subject, documented: Documented) -> Annotation:

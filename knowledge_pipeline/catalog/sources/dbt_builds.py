@@ -8,6 +8,7 @@ from knowledge_pipeline.catalog.lineage.derivations import ColumnName, Link, Tab
 from knowledge_pipeline.catalog.sources import dbt
 from knowledge_pipeline.catalog.sources.dbt_artifacts import Node, Project
 from knowledge_pipeline.catalog.sources.dbt_successors import successors
+from knowledge_pipeline.catalog.sources.dbt_tests import QUOTES
 from knowledge_pipeline.catalog.sources.dbt_versions import pointers
 from knowledge_pipeline.sqltext.inventory import Inventory, Table
 
@@ -87,9 +88,7 @@ def _claims(node: Node, tests: Sequence[Node]) -> Iterator[tuple[str, Sequence[o
 
 
 def _spelled(table: Table, names: Sequence[object]) -> Columns:
-    """The names as the table spells them. Empty unless all are its columns."""
-    columns = [column.name for name in names if (column := dbt.find_column(table, str(name)))]
-    return tuple(columns) if len(columns) == len(names) else ()
+    return table.spelled([str(name).strip(QUOTES) for name in names])
 
 
 def _among(
