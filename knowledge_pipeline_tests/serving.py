@@ -17,12 +17,13 @@ from knowledge_pipeline_tests.programs import eventually, free_port
 
 
 @contextmanager
-def served(home, wrap=lambda app: app, **options):
+def served(home, wrap=lambda app: app, certificate=None, **options):
     """Yields the address of a real server, on a thread of this process and with the store's narrow role."""
     home.configure(server={"port": free_port()})
     runtime = home.runtime(Role.SERVER, **options)
     app = wrap(http_app(runtime))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2))
+    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2, ssl_certfile=certificate)
+    server = uvicorn.Server(config)
     thread = threading.Thread(
         target=server.run, args=([listen(runtime.settings.server.host, runtime.settings.server.port)],)
     )

@@ -18,13 +18,17 @@ def run_hook(arguments: Sequence[str]) -> None:
         return
     import threading
 
+    from knowledge_pipeline.integrations.outages import Outage
+
+    if (outage := Outage(event.session)).is_resting():
+        return
     outcome: list[tuple[str | None, str | None]] = [(None, f"Memory did not answer within {HOOK_SECONDS} s.")]
     worker = threading.Thread(target=lambda: outcome.append(_consult(arguments, *command)), daemon=True)
     worker.start()
     worker.join(HOOK_SECONDS)
     context, failure = outcome[-1]
     message = f"knowledge-pipeline: your agent is working without the team's notes. {failure}"
-    if answer := event.answer(context, message if _is_news(event.session, failure) else None):
+    if answer := event.answer(context, message if outage.is_news(failure) else None):
         print(json.dumps(answer), flush=True)
     if worker.is_alive():
         os._exit(0)
@@ -47,22 +51,3 @@ def _consult(arguments: Sequence[str], command: str, given: Json) -> tuple[str |
     except Exception as error:
         return None, f"The hook failed with {type(error).__name__}. `knowledge-pipeline doctor` may give the cause."
     return reply.get("text"), reply.get("failure")
-
-
-def _is_news(session: str, failure: str | None) -> bool:
-    """Whether to tell of a failure: once in a conversation, and again if memory has worked in between."""
-    import zlib
-
-    from knowledge_pipeline.home import default_home, private_folder
-
-    try:
-        mark = private_folder(default_home().expanduser()) / f"{zlib.crc32(session.encode()):08x}.told"
-        if failure:
-            mark.touch(exist_ok=False)
-        else:
-            mark.unlink(missing_ok=True)
-    except FileExistsError:
-        return False
-    except OSError:  # it is better told twice than never
-        pass
-    return bool(failure)

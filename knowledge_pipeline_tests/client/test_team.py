@@ -1,16 +1,21 @@
 """A laptop that has only a key, and a real server."""
 
+import asyncio
 import json
+import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
 from mcp import Client
+from starlette.responses import Response
 
 import knowledge_pipeline
 from knowledge_pipeline.client.choice import team_line
 from knowledge_pipeline.errors import KnowledgeError
 from knowledge_pipeline.integrations.memory_tools import MemoryTools
-from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, Home, call, failure, put, texts
+from knowledge_pipeline.integrations.outages import SLOW_SECONDS
+from knowledge_pipeline_tests.homes import ANALYST, COLLEAGUE, COMMAND, Home, call, failure, put, texts
 from knowledge_pipeline_tests.integrations.theirs import in_process, logged, proxied, text_of, their_server
 from knowledge_pipeline_tests.serving import key_of, served
 
@@ -76,6 +81,49 @@ async def test_while_the_server_is_down_their_tool_works_and_they_are_told_once(
     first, second = (laptop.run("hook", input=json.dumps(EVENT)).stdout for _ in range(2))
     assert "does not answer" in json.loads(first)["systemMessage"] and second == ""
     assert "does not answer" in laptop.run("capture", CENTS, check=False).stderr
+
+
+def test_a_silent_server_is_asked_twice_and_then_only_after_a_rest(home, tmp_path):
+    asked, laptop = [], Home(tmp_path / "laptop")
+
+    def silent_twice(app):
+        async def answer(scope, receive, send):
+            asked.append(scope["type"] == "http")
+            is_silent = sum(asked) in (1, 2)
+            await asyncio.sleep(SLOW_SECONDS * is_silent)
+            await (Response(status_code=504) if is_silent else app)(scope, receive, send)
+
+        return answer
+
+    def hook():
+        return laptop.run("hook", input=json.dumps(EVENT)).stdout
+
+    put(home.runtime(), CENTS, "orders.amount")
+    with served(home, silent_twice) as url:
+        laptop.configure(team={"url": url, "key": key_of(home)})
+        (laptop.path / "knowledge.toml").chmod(0o600)
+        assert "does not answer" in hook() and [hook() for _ in range(3)] == [""] * 3 and sum(asked) == 2
+        [mark] = (laptop.path / "run").glob("*.told")
+        mark.write_text(str(time.time()))  # the rest is over
+        assert CENTS in hook() and not mark.exists()
+
+
+def test_https_needs_a_certificate_that_the_laptop_trusts(home, tmp_path):
+    pem, laptop = tmp_path / "server.pem", Home(tmp_path / "laptop")
+    names = ["-subj", "/CN=team", "-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"]
+    making = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, "-keyout", pem, "-out", pem]
+    subprocess.run(making, check=True, capture_output=True)
+    put(home.runtime(), CENTS, "orders.amount")
+    with served(home, certificate=pem) as url:
+        team = {"KNOWLEDGE_TEAM__URL": url.replace("http:", "https:"), "KNOWLEDGE_TEAM__KEY": key_of(home)}
+
+        def advise(**more):
+            return subprocess.run(
+                [*COMMAND, "advise", SUM], env=laptop.env | team | more, capture_output=True, text=True
+            )
+
+        assert "certificate verify failed" in advise().stderr
+        assert CENTS in advise(SSL_CERT_FILE=str(pem)).stdout
 
 
 def test_a_way_in_that_is_unsafe_or_wrong_is_refused(laptop, server):
