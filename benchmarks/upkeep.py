@@ -65,7 +65,7 @@ def measure(home, size):
         db.execute(text("ANALYZE"))
     for state in ("first", "with nothing new"):
         with runtime.store.transaction() as db:
-            timed(f"stale_notes, {state}", lambda: staleness.update_flags(db, now))
+            timed(f"stale_notes, {state}", lambda: staleness.update_all(db, settings, runtime.directory, now))
             timed(f"note_usage, {state}", lambda: f"{usage.count_usage(db)} changed")
             timed(f"archived_notes, {state}", lambda: f"{usage.decay(db, settings.memory, now)} decayed")
 
