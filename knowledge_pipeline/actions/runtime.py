@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.actions.sessions import Ledger, LocalLedger, StoredLedger
+from knowledge_pipeline.actions.sessions import Ledger, LocalLedger, LocalQuestions, Questions, StoredLedger
 from knowledge_pipeline.catalog.directory import Directory
 from knowledge_pipeline.memory.callers import Caller, identify
 from knowledge_pipeline.settings import Settings
@@ -26,6 +26,7 @@ class Runtime:
         self.store = Store(settings, role)
         self.directory = Directory(settings, self.store)
         self.ledger: Ledger = StoredLedger(self.store) if settings.memory.writes else LocalLedger()
+        self.questions: Questions = LocalQuestions()
 
     @cached_property
     def embedder(self) -> "Embedder | None":

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
 
 from knowledge_pipeline.memory.callers import Caller
@@ -38,6 +38,24 @@ PUSHED = (Via.AMBIENT, Via.ERROR)
 def session_key(caller: Caller, name: str) -> str:
     """A hash of the caller and the session's name, which may be any text that an agent chose."""
     return hashlib.sha256(json.dumps([caller.user, caller.persona, name]).encode()).hexdigest()[:32]
+
+
+# Takes a conversation's key, and its new question if it has one. Returns its last question.
+Questions = Callable[[str, str | None], str | None]
+
+
+class LocalQuestions:
+    """Keeps each conversation's question for that turn's statements, in this process. A question is never stored."""
+
+    def __init__(self) -> None:
+        self._last: TTLCache[str, str] = TTLCache(REMEMBERED_SESSIONS, RETAINED.total_seconds())
+        self._lock = threading.Lock()
+
+    def __call__(self, conversation: str, new: str | None) -> str | None:
+        with self._lock:
+            if new is not None:
+                self._last[conversation] = new
+            return self._last.get(conversation)
 
 
 class Ledger(Protocol):

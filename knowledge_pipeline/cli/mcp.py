@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from socket import socket
 
     from knowledge_pipeline.actions.runtime import Runtime
-    from knowledge_pipeline.identity.rates import Tally
+    from knowledge_pipeline.server.workers import Shared
 
 app = typer.Typer()
 HousekeepingFlag = Annotated[bool, typer.Option(help="Start a background pass, if one is due.")]
@@ -59,7 +59,7 @@ def mcp(
         return
 
     from knowledge_pipeline.server.ports import listen
-    from knowledge_pipeline.server.workers import serve_with_workers
+    from knowledge_pipeline.server.workers import Shared, serve_with_workers
 
     given = {"port": port or settings.server.port, "workers": workers or settings.server.workers}
     settings = settings.model_copy(update={"server": settings.server.model_copy(update=given)})
@@ -67,15 +67,16 @@ def mcp(
         if settings.server.workers > 1:
             serve_with_workers(_serve_http, settings, listener, housekeeping)
         else:
-            _serve_http(settings, listener, None, housekeeping)
+            _serve_http(settings, listener, Shared(), housekeeping)
 
 
-def _serve_http(settings: Settings, listener: "socket", tally: "Tally | None", housekeeping: bool) -> None:
+def _serve_http(settings: Settings, listener: "socket", shared: "Shared", housekeeping: bool) -> None:
     with _server_runtime(settings, logging.INFO) as runtime:
         from knowledge_pipeline.server.http import serve_http
 
+        runtime.questions = shared.questions
         prepare_in_background(runtime, housekeeping)
-        serve_http(runtime, listener, tally)
+        serve_http(runtime, listener, shared.tally)
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def http_app(runtime: Runtime, tally: Tally | None = None) -> Starlette:
     return Starlette(routes=routes, lifespan=lambda app: manager.run())
 
 
-def serve_http(runtime: Runtime, listener: socket.socket, tally: Tally | None = None) -> None:
+def serve_http(runtime: Runtime, listener: socket.socket, tally: Tally) -> None:
     """Serves until SIGINT or SIGTERM."""
     # No access log: a sign-in link's address is a secret.
     config = uvicorn.Config(

@@ -1,7 +1,6 @@
 """Serves HTTP from several processes on one port.
 
-The first process serves no request. It replaces a worker that dies, and keeps the counts behind the rate limits, so
-those hold for all workers together, even while the store is down.
+The first process serves no request. It replaces a worker that dies, and keeps what all of them share in its memory.
 """
 
 import logging
@@ -12,11 +11,14 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from knowledge_pipeline.actions.sessions import LocalQuestions, Questions
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.identity.rates import LocalTally, Tally
 from knowledge_pipeline.settings import MIN_STORE_CONNECTIONS, Settings
@@ -25,8 +27,17 @@ METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # prometheus_client reads it as it 
 START_SECONDS = 30
 log = logging.getLogger(__name__)
 
+
+@dataclass(frozen=True)
+class Shared:
+    """What is not in the store: rate limits must hold while that is down, and a question is never stored."""
+
+    tally: Tally = field(default_factory=LocalTally)
+    questions: Questions = field(default_factory=LocalQuestions)
+
+
 # Serves until SIGTERM. The flag says whether it may start a background pass.
-Serve = Callable[[Settings, socket.socket, Tally, bool], None]
+Serve = Callable[[Settings, socket.socket, Shared, bool], None]
 
 
 @dataclass(frozen=True)
@@ -85,12 +96,13 @@ class _Pool:
             worker.process.terminate()
 
     def run(self) -> None:
-        tally = LocalTally()
+        shared = Shared()
         while self._workers:
             ready = wait(list(self._workers))
             for line in [line for line in self._workers if line in ready]:
                 try:
-                    line.send(tally(*line.recv()))
+                    part, arguments = line.recv()
+                    line.send(getattr(shared, part)(*arguments))
                 except (EOFError, OSError):
                     self._replace(line)
         if self._failure:
@@ -114,13 +126,13 @@ class _Pool:
 def _work(serve: Serve, settings: Settings, listener: socket.socket, line: Connection, housekeeping: bool) -> None:
     turn = threading.Lock()
 
-    def tally(key: tuple[str, str], most: int, uses: int) -> bool:
+    def ask(part: str, *arguments: object) -> Any:
         with turn:
-            line.send((key, most, uses))
-            return bool(line.recv())
+            line.send((part, arguments))
+            return line.recv()
 
     threading.Thread(target=_end_with_parent, name="await the parent's end", daemon=True).start()
-    serve(settings, listener, tally, housekeeping)
+    serve(settings, listener, Shared(partial(ask, "tally"), partial(ask, "questions")), housekeeping)
 
 
 def _end_with_parent() -> None:

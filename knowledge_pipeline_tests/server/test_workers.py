@@ -10,12 +10,14 @@ import psutil
 import pytest
 from sqlalchemy import text
 
+from knowledge_pipeline.client.remote import RemoteLine
 from knowledge_pipeline_tests.homes import COLLEAGUE, COMMAND
 from knowledge_pipeline_tests.programs import eventually, free_port
 from knowledge_pipeline_tests.serving import key_of
 
 ARGUMENTS = {"name": "execute_query", "arguments": {"sql": "SELECT amount FROM orders"}}
 CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": ARGUMENTS}
+FISCAL = "The fiscal year starts in February."
 HELD = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'knowledge_server' AND datname = current_database()"
 
 
@@ -26,7 +28,7 @@ def test_workers_that_the_stores_connections_cannot_serve_are_refused(home):
 
 
 @pytest.mark.slow
-def test_workers_share_their_limits_and_metrics_and_are_replaced_and_end_with_their_parent(home, runtime):
+def test_workers_share_limits_metrics_and_questions_and_are_replaced_and_end_with_their_parent(home, runtime):
     home.configure(server={"port": free_port(), "calls_per_minute": 40, "store_connections": 8})
     url, log = f"http://127.0.0.1:{home.sections['server']['port']}", home.path / "server.log"
     command = [*COMMAND, "mcp", "--http", "--no-housekeeping", "--workers", "2"]
@@ -57,6 +59,15 @@ def test_workers_share_their_limits_and_metrics_and_are_replaced_and_end_with_th
             workers()[0].kill()
             eventually(lambda: log.read_text().count("Serving MCP") == 3, 120)
             assert ask(key_of(home, COLLEAGUE)) == (200, 3)
+
+            line = RemoteLine(url, key_of(home, "cy@example.com"))
+            line.use("capture_insight", insight_text=FISCAL, category="business_context", terms=["fiscal year"])
+            line.ask("prompt", conversation="a", prompt="What were the sales this fiscal year?", is_shown=False)
+            statement = {"conversation": "a", "sql": ["SELECT id FROM orders"], "outcome": {}}
+            for number in range(2):  # each worker answers while the other is stopped
+                workers()[number].suspend()
+                assert FISCAL in str(line.ask("observe", agent=str(number), **statement)["knowledge"]["notes"])
+                workers()[number].resume()
             left = workers()
         finally:
             server.kill()

@@ -1,11 +1,7 @@
 """What a hook asks for outside a tool's call: when a conversation starts, is compacted, or gets a prompt."""
 
-import threading
-
-from cachetools import TTLCache
-
 from knowledge_pipeline.actions.runtime import Runtime
-from knowledge_pipeline.actions.sessions import REMEMBERED_SESSIONS, RETAINED, session_key
+from knowledge_pipeline.actions.sessions import session_key
 from knowledge_pipeline.delivery.ambient import notes_for_question
 from knowledge_pipeline.delivery.consultation import CATALOG_PATIENCE_SECONDS
 from knowledge_pipeline.delivery.conversations import close_visit, open_visit
@@ -22,9 +18,6 @@ REMINDER = (
     "If the user has just corrected or explained what their data means, save that now with capture_insight, "
     "so that nobody has to say it again."
 )
-# Each conversation's last prompt, for that turn's statements. A question is never stored.
-_QUESTIONS: TTLCache[str, str] = TTLCache(REMEMBERED_SESSIONS, RETAINED.total_seconds())
-_LOCK = threading.Lock()
 
 
 class Chat(OnConnection):
@@ -38,9 +31,8 @@ class Chat(OnConnection):
         conversation = self.conversation and f"{self.conversation} {self.agent or ''}".strip()
         return open_visit(runtime, caller, conversation=conversation, logs=logs)
 
-    def last_prompt(self, caller: Caller) -> str | None:
-        with _LOCK:
-            return _QUESTIONS.get(session_key(caller, self.conversation)) if self.conversation else None
+    def last_prompt(self, runtime: Runtime, caller: Caller) -> str | None:
+        return runtime.questions(session_key(caller, self.conversation), None) if self.conversation else None
 
 
 class Start(Chat):
@@ -72,8 +64,7 @@ def prompt(runtime: Runtime, caller: Caller, given: Prompt) -> Reply:
     """The definitions that the prompt asks for, and a reminder if it teaches something."""
     visit = given.visit(runtime, caller)
     if given.conversation:
-        with _LOCK:
-            _QUESTIONS[session_key(caller, given.conversation)] = given.prompt
+        runtime.questions(session_key(caller, given.conversation), given.prompt)
     if not given.is_shown:
         return {}
     pushed, said = notes_for_question(visit, given.prompt), []

@@ -81,7 +81,7 @@ class Observation:
 
     def __init__(self, runtime: Runtime, caller: Caller, given: SqlCall) -> None:
         self._visit = given.visit(runtime, caller, logs=True)
-        self._connection, self._question = given.connection, given.question or given.last_prompt(caller)
+        self._connection, self._question = given.connection, given.question or given.last_prompt(runtime, caller)
         every = (sql for text in given.sql for _, sql in split_statements(rendered(text)))
         self._statements = [copy[1] if (copy := _COPY.match(sql)) else sql for sql in islice(every, MAX_STATEMENTS)]
 
