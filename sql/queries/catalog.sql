@@ -64,10 +64,10 @@ SELECT id FROM catalog_entities WHERE connection = :connection AND schema_name =
 -- the key is left out, unless that name is beyond ASCII, where Postgres and Python fold case differently.
 SELECT connection, kind, schema_name, table_name, name, type, dropped_at
 FROM (
-    SELECT * FROM catalog_entities
-    WHERE name_key = ANY (:endings) AND kind <> 'schema' AND (
-        name_key = :key OR strpos(:key, lower(table_name COLLATE "C")) > 0 OR octet_length(table_name) > length(table_name)
-    )
+    (SELECT * FROM catalog_entities
+     WHERE name_key = ANY (:endings) AND kind <> 'schema' AND (
+         name_key = :key OR strpos(:key, lower(table_name COLLATE "C")) > 0 OR octet_length(table_name) > length(table_name)
+     ) OFFSET 0)  -- or else, until a new catalog is analyzed, the planner reads all of a connection's tables
     UNION ALL
     SELECT * FROM catalog_entities WHERE kind = 'schema'
 ) named
