@@ -59,7 +59,10 @@ def measure(home, size):
 
     home.database("shop", "DROP TABLE t0; ALTER TABLE t1 DROP c1")
     settings, now = runtime.settings, runtime.now()
-    timed("a look of staleness_sensor", lambda: look_for_changes(settings, runtime.store, runtime.directory, now))
+    timed(
+        "a look of staleness_sensor", lambda: look_for_changes(settings, runtime.store, runtime.directory, now).changed
+    )
+    runtime.directory.read("shop")
     with runtime.store.transaction() as db:
         db.execute(DELIVER, {"notes": size, "deliveries": size * DELIVERIES_PER_NOTE})
         db.execute(text("ANALYZE"))
