@@ -72,10 +72,9 @@ def _tests(statement: Statement) -> Iterator[_Test]:
     """Each `column = 'text'` and `column IN ('text')`, where the column is beyond doubt one of the catalog's."""
     if not (tree := statement.tree):
         return
-    nodes = list(tree.find_all(exp.Alias, exp.EQ, exp.In))
     # A cast or a fallback makes values that the stored column lacks.
-    changed = {one.alias.casefold() for one in nodes if one.alias and copied(one.this) is not one.this}
-    for test in (one for one in nodes if not one.alias):
+    changed = {one.alias.casefold() for one in tree.find_all(exp.Alias) if copied(one.this) is not one.this}
+    for test in tree.find_all(exp.EQ, exp.In):
         column, *values = sorted(test.iter_expressions(), key=lambda side: side.is_string)
         if not (isinstance(column, exp.Column) and values and all(value.is_string for value in values)):
             continue

@@ -50,7 +50,7 @@ class Visit:
 class Delivering(View):
     """A reply that hands notes over."""
 
-    needs_no_notice: bool = Field(default=False, exclude=True)  # the store said so while the notes were chosen
+    needs_no_notice: bool = Field(default=False, exclude=True, repr=False)  # as the store said, with the notes
 
     def deliveries(self) -> dict[Via, list[int]]:
         raise NotImplementedError

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,6 +7,8 @@ from knowledge_pipeline.actions.browse.impact import impact
 from knowledge_pipeline.catalog.lineage.building import refresh_lineage
 from knowledge_pipeline.delivery import ambient, datasets, query
 from knowledge_pipeline.delivery.conversations import close_visit, open_visit
+from knowledge_pipeline.delivery.readings import Reading
+from knowledge_pipeline.delivery.relevance import mentioning
 from knowledge_pipeline_tests.homes import texts
 from knowledge_pipeline_tests.teams import AMOUNTS, CENTS, Team
 
@@ -44,6 +47,22 @@ def test_a_name_in_the_statement_brings_its_note_from_anywhere_and_an_everyday_w
     team.ana.teach("Invoices are paid within thirty days.", "orders.created_at")
     assert asked(team.ana, "SELECT count(*) FROM customers WHERE region LIKE 'Brooklyn%'") == [launch]
     assert asked(team.ana, "SELECT count(*) FROM customers WHERE region = 'paid'") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "picked"),
+    [
+        ("Store 17 opened late, and 7 never did.", "7", True),
+        ("Rates of 1.7, 7.5 and 17 apply.", "7", False),
+        ("The 'paid' state is set by hand.", "paid", True),
+        ("Invoices are paid late, as 'unpaid' shows.", "paid", False),
+        ("C++ (new) is a course.", "C++ (new)", True),
+        ("The brooklynite discount ended.", "Brooklyn", False),
+    ],
+)
+def test_a_value_counts_only_where_it_stands_whole(text, value, picked):
+    yes, no = np.array([True]), np.array([False])
+    assert mentioning(Reading("shop", literals=(value,)), [text], yes, no, yes).tolist() == [picked]
 
 
 def test_a_code_in_the_question_brings_the_note_that_has_it_and_an_id_brings_none(team):
