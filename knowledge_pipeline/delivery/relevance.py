@@ -102,8 +102,7 @@ def mentioning(reading: Reading, texts: Sequence[str], anywhere: Mask, on_tables
 
     def having(value: str, among: Mask, *, by_case: bool = False, quoted: bool = False) -> set[int]:
         spelled, wanted = (texts, value) if by_case else (lowered, value.lower())
-        likely = (at for at in among.nonzero()[0].tolist() if wanted in spelled[at])
-        return {at for at in likely if _holds(spelled[at], wanted, quoted)}
+        return {at for at in among.nonzero()[0].tolist() if _holds(spelled[at], wanted, quoted)}
 
     lowered = [text.lower() for text in texts]
     found = [having(code, anywhere, by_case=code.isalpha()) for code in _codes(reading)]

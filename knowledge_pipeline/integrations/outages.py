@@ -3,6 +3,7 @@
 import time
 import zlib
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from knowledge_pipeline.home import default_home, private_folder
@@ -19,7 +20,7 @@ class Outage:
 
     def is_resting(self) -> bool:
         with suppress(OSError, ValueError):
-            return 0 < float(self._mark().read_text()) - time.time() <= REST_SECONDS
+            return 0 < float(self._mark.read_text()) - time.time() <= REST_SECONDS
         return False
 
     def is_news(self, failure: str | None) -> bool:
@@ -27,16 +28,20 @@ class Outage:
 
         One that is slow, and not the first, starts a rest. The first may only be memory starting up.
         """
-        with suppress(OSError):  # it is better told twice than never
-            if not failure:
-                self._mark().unlink(missing_ok=True)
-            elif self._mark().exists():
-                if time.monotonic() - self._started > SLOW_SECONDS:
-                    self._mark().write_text(str(time.time() + REST_SECONDS))
-                return False
+        try:
+            if failure:
+                self._mark.touch(exist_ok=False)  # of several hooks at once, only one makes it
             else:
-                self._mark().touch()
+                self._mark.unlink(missing_ok=True)
+        except FileExistsError:
+            if time.monotonic() - self._started > SLOW_SECONDS:
+                with suppress(OSError):
+                    self._mark.write_text(str(time.time() + REST_SECONDS))
+            return False
+        except OSError:  # it is better told twice than never
+            pass
         return bool(failure)
 
+    @cached_property
     def _mark(self) -> Path:
         return private_folder(default_home().expanduser()) / f"{zlib.crc32(self._session.encode()):08x}.told"

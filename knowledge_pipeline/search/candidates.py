@@ -81,8 +81,7 @@ class Candidates:
     def by_terms(self, query: Query, limit: int, at_least: int = 0) -> list[Any]:
         """Common terms are looked up only if the rare ones give fewer than `at_least` notes."""
         statement = self._finding("by_terms_within" if self.filters.subject else "by_terms")
-        exact = {"exact": array(query.exact), "has_exact": bool(len(query.exact))}
-        scoring = {"weights": query.weights(), "limit": limit, **exact}
+        scoring = {"weights": query.weights(), "exact": array(query.exact), "limit": limit}
         postings = POSTINGS
         while True:
             keys = query.rarest(postings)
@@ -163,7 +162,5 @@ def _anchors(db: Connection, subject: Subject) -> list[int]:
 
 @cache
 def _composed(name: str, state: str, found: str | None) -> TextClause:
-    whole = f"{QUERIES['allowed'].text}\n{QUERIES[name].text}"
-    for place, part in (("state", state), ("found", found), ("closest_words", "closest_words")):
-        whole = whole.replace(f"{{{place}}}", QUERIES[part].text if part else "")
-    return text(whole)
+    allowed = QUERIES["allowed"].text.replace("{state}", QUERIES[state].text)
+    return text(allowed + "\n" + QUERIES[name].text.replace("{found}", QUERIES[found].text if found else ""))

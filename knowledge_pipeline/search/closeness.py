@@ -10,7 +10,7 @@ _BY_WORDS = 0.45  # the share of words in common that is enough with no embedder
 _ALL_WORDS = 0.9
 _BY_MEANING = 1.45  # the likeness that is enough with no word in common; notes on one topic reach about 1.2
 # Words that any question about data may use, whatever its topic.
-_QUESTION_WORDS = frozenset(
+_QUESTION_WORDS = sorted_keys(
     term.key
     for term in terms_of(
         "about all among any average calculate count data each every find get give list many mean more most much my "
@@ -18,7 +18,6 @@ _QUESTION_WORDS = frozenset(
     )
     if term.roles & WORD
 )
-_QUESTION_KEYS = sorted_keys(_QUESTION_WORDS)
 
 
 def may_answer(matches: Matches, query: Query, likeness: Floats | None) -> Mask:
@@ -43,9 +42,9 @@ def is_asked_for(matches: Matches, query: Query, likeness: Floats | None, counte
 
 def _shares(matches: Matches, query: Query, counted: Mask) -> tuple[Floats, Floats, Floats]:
     """The shared words, as a share of the query's words, of the note's prose, and of the note's values."""
-    topical, words = sorted_keys({*query.having(WORD).tolist()} - _QUESTION_WORDS), matches.having(WORD)
+    topical, words = np.setdiff1d(query.having(WORD), _QUESTION_WORDS, assume_unique=True), matches.having(WORD)
     shared = matches.among(topical) & counted
-    prose = matches.rarity**2 * (matches.having(PROSE) & words & ~matches.among(_QUESTION_KEYS))
+    prose = matches.rarity**2 * (matches.having(PROSE) & words & ~matches.among(_QUESTION_WORDS))
     values = matches.rarity * (matches.having(VALUE) & words)
     of_query = matches.total(matches.rarity * shared) / (float(query.statistics.rarity(topical).sum()) or 1)
     return of_query, matches.share_of_note(prose, shared), matches.share_of_note(values, shared)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from knowledge_pipeline.embedding.model import EmbeddingError
+from knowledge_pipeline.embedding.model import EmbeddingError, in_background
 from knowledge_pipeline.embedding.providers import Embedder
 from knowledge_pipeline.errors import ErrorKind, KnowledgeError
 from knowledge_pipeline.memory.callers import Caller
@@ -29,7 +28,6 @@ BY_TERMS, BY_MEANING, BY_SUBJECT = 80, 30, 200  # how many candidates each way g
 DEEP_BY_TERMS, DEEP_BY_MEANING, DEEP_BY_SUBJECT = 400, 100, 10_000  # for the pages after those
 JUDGED = 10  # `nothing_close` looks at this many of the best notes
 Scored = dict[int, dict[str, float]]  # each note's signals, best note first
-_EMBEDDING = ThreadPoolExecutor(64, thread_name_prefix="embedding")  # the model is slower on a thread that is new
 
 
 class Strategy(StrEnum):
@@ -105,7 +103,7 @@ def _by_query(
     candidates: Candidates, embedder: Embedder | None, strategy: Strategy, words: str, limit: int, weight: float
 ) -> "_ByQuery":
     """Look the words up in the store while the model embeds them."""
-    embedding = _EMBEDDING.submit(embed_question, embedder, words) if embedder else None
+    embedding = in_background(partial(embed_question, embedder, words)) if embedder else None
     query = Query.typed(words, current_statistics(candidates.db))
     by_terms = partial(candidates.by_terms, query, max(BY_TERMS, limit))
 

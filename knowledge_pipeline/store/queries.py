@@ -31,7 +31,7 @@ def array(items: Iterable[int | StrEnum]) -> str:
 
 
 def text_array(items: Iterable[str]) -> str:
-    """The same for any text. The driver takes ten times as long to send a list."""
+    """The same for any text. A list would be converted anew for each statement."""
     return "{" + ",".join('"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"' for item in items) + "}"
 
 

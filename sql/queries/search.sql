@@ -25,7 +25,7 @@ ORDER BY e.id DESC LIMIT 1
 -- The best notes among those with one of `keys`. OFFSET 0 keeps the order of work: score, then filter until enough pass.
 SELECT s.* FROM (
     SELECT note_id FROM note_terms WHERE keys && (SELECT CAST(:keys AS integer[]))
-    ORDER BY {closest_words}, note_id DESC OFFSET 0
+    ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
 ) scored, LATERAL (SELECT * FROM allowed WHERE id = note_id OFFSET 0) s
 LIMIT (SELECT :limit)
 
@@ -35,13 +35,9 @@ SELECT s.* FROM (
     SELECT note_id FROM note_terms
     WHERE keys && (SELECT CAST(:keys AS integer[]))
       AND (anchor_ids && (SELECT CAST(:anchors AS bigint[])) OR note_id = ANY (CAST(:inherited AS bigint[])))
-    ORDER BY {closest_words}, note_id DESC OFFSET 0
+    ORDER BY keys @> CAST(:exact AS integer[]) DESC, weights <#> CAST(:weights AS sparsevec), note_id DESC OFFSET 0
 ) scored, LATERAL (SELECT * FROM allowed WHERE id = note_id OFFSET 0) s
 LIMIT (SELECT :limit)
-
--- name: closest_words
--- The order of those two: notes with all the `exact` terms first, then by the weights of the terms in common.
-(weights <#> CAST(:weights AS sparsevec)) - CASE WHEN :has_exact AND keys @> CAST(:exact AS integer[]) THEN 1e6 ELSE 0 END
 
 -- name: by_meaning
 -- The nearest notes among a thousand neighbours. The model's HNSW index is used only with its two numbers written in.
